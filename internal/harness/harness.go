@@ -1,0 +1,26 @@
+// Package harness is the line from the library to the test harness, which the library cannot import.
+// The harness puts itself in the manager's base context; in production nothing is there.
+package harness
+
+import "context"
+
+// Hooks is what a harness offers.
+type Hooks interface {
+	// Busy keeps the operator from counting as settled until done is called.
+	Busy(reason string) (done func())
+}
+
+type key struct{}
+
+// Into returns a context that carries hooks.
+func Into(ctx context.Context, hooks Hooks) context.Context {
+	return context.WithValue(ctx, key{}, hooks)
+}
+
+// Busy reports background work that may still enqueue a request. Calling done twice is harmless.
+func Busy(ctx context.Context, reason string) (done func()) {
+	if hooks, ok := ctx.Value(key{}).(Hooks); ok {
+		return hooks.Busy(reason)
+	}
+	return func() {}
+}
