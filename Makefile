@@ -1,0 +1,42 @@
+GOLANGCI_LINT_VERSION  := v2.13.2
+CONTROLLER_GEN_VERSION := v0.22.0
+
+# Each operator's generated ClusterRole is named after its folder.
+OPERATORS := flags provider
+
+.DEFAULT_GOAL := help
+.PHONY: help lint test demo generate bench golangci-lint controller-gen
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+lint: golangci-lint ## Check the code and its format, tests included
+	bin/golangci-lint run ./...
+
+test: ## Run every test with the race detector, against a real API server
+	go test -race ./...
+
+demo: ## Count the reconciles of 29 controllers, with and without quietwatch
+	@go run ./examples/fleet
+
+generate: controller-gen ## Regenerate deep copies, CRDs and RBAC roles
+	bin/controller-gen object crd paths=./internal/testapi output:crd:dir=internal/testapi/crd
+	bin/controller-gen object crd paths=./examples/fleet/api/... output:crd:dir=examples/fleet/config/crd
+	for name in $(OPERATORS); do \
+		bin/controller-gen object crd rbac:roleName=$$name paths=./examples/$$name/... \
+			output:crd:dir=examples/$$name/config/crd output:rbac:dir=examples/$$name/config/rbac || exit; \
+	done
+
+# One package at a time, so that benchmarks do not compete for cores.
+bench: ## Run the benchmarks, each beside its baseline
+	go test -run '^$$' -bench . -benchmem -p 1 ./...
+
+golangci-lint:
+	$(call install,github.com/golangci/golangci-lint/v2/cmd/golangci-lint,$(GOLANGCI_LINT_VERSION))
+
+controller-gen:
+	$(call install,sigs.k8s.io/controller-tools/cmd/controller-gen,$(CONTROLLER_GEN_VERSION))
+
+# $(call install,package,version) builds a tool into bin/, unless that version is already there.
+install = $(if $(filter $2,$(call installed,$(notdir $1))),@:,GOBIN="$(CURDIR)/bin" go install $1@$2)
+installed = $(shell go version -m bin/$1 2>/dev/null | awk '$$1 == "mod" { print $$3 }')
