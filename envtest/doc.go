@@ -1,0 +1,11 @@
+// Package envtest runs an operator against a real kube-apiserver, and tells which controllers a change woke.
+//
+// [Start] gets the binaries and starts the server. [NewOperator] makes a manager to set controllers up on.
+// [Operator.During] makes a change and returns every reconcile that followed, for the Gomega matchers:
+//
+//	Expect(op.During(ctx, func() error { return env.Client.Status().Update(ctx, app) })).To(envtest.BeQuiet())
+//
+// Nothing sleeps: the harness proves from the API server's revisions that no event is still on its way. It works
+// with any controller, whichever builder made it. It cannot wait for channel sources, goroutines, other caches
+// or other processes.
+package envtest

@@ -1,0 +1,162 @@
+package envtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	upstream "sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/quietwatch/quietwatch/envtest/internal/binaries"
+)
+
+// Options say what to start. The zero value gives a server with the built-in kinds.
+type Options struct {
+	// Scheme is for the Environment's Client. The default is client-go's.
+	Scheme *runtime.Scheme
+	// CRDPaths are files or folders of CRDs to install. One that is missing is an error.
+	CRDPaths []string
+	// CRDs are installed too.
+	CRDs []*apiextensionsv1.CustomResourceDefinition
+	// KubernetesVersion is as "1.34" or "v1.34.3". The default is $QUIETWATCH_KUBERNETES_VERSION, then 1.34.
+	// It has no effect on binaries from $KUBEBUILDER_ASSETS.
+	KubernetesVersion string
+	// Configure may change anything before the start, such as webhooks and API server flags.
+	Configure func(*upstream.Environment)
+}
+
+// Environment is a running kube-apiserver and etcd.
+type Environment struct {
+	// Config has every permission.
+	Config *rest.Config
+	// Client reads from the API server, not from a cache.
+	Client client.Client
+
+	stop func() error
+}
+
+// Start starts kube-apiserver and etcd, and installs the CRDs. If it fails, nothing is left running.
+//
+// Binaries come from $KUBEBUILDER_ASSETS, else from the user's cache folder. The first start fills that from
+// conda-forge, where micromamba is on the PATH, or else by controller-runtime's download.
+func Start(ctx context.Context, opts Options) (*Environment, error) {
+	version, err := binaries.Version(opts.KubernetesVersion)
+	if err != nil {
+		return nil, fmt.Errorf("envtest: %w", err)
+	}
+	plane := newControlPlane(opts)
+	if err := errors.Join(ctx.Err(), findBinaries(ctx, plane, version)); err != nil {
+		return nil, fmt.Errorf("envtest: %w", err)
+	}
+
+	env := &Environment{stop: sync.OnceValue(func() error { return stopControlPlane(plane) })}
+	if env.Config, err = plane.Start(); err == nil {
+		env.Client, err = client.New(env.Config, client.Options{Scheme: plane.Scheme})
+	}
+	if err := errors.Join(err, ctx.Err()); err != nil {
+		return nil, fmt.Errorf("envtest: starting the API server: %w", errors.Join(err, env.Stop()))
+	}
+	return env, nil
+}
+
+// NewNamespace creates a namespace with a unique name. It lasts until Stop.
+func (e *Environment) NewNamespace(ctx context.Context) (string, error) {
+	// Unstructured, since the user's scheme may lack the core kinds.
+	namespace := &unstructured.Unstructured{}
+	namespace.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Namespace"))
+	namespace.SetGenerateName("test-")
+	if err := e.Client.Create(ctx, namespace); err != nil {
+		return "", fmt.Errorf("envtest: creating a namespace: %w", err)
+	}
+	return namespace.GetName(), nil
+}
+
+// Stop ends kube-apiserver and etcd, and removes their data. Calling it again, or on nil, is harmless.
+func (e *Environment) Stop() error {
+	if e == nil || e.stop == nil {
+		return nil
+	}
+	return e.stop()
+}
+
+func newControlPlane(opts Options) *upstream.Environment {
+	plane := &upstream.Environment{
+		Scheme:                opts.Scheme,
+		CRDDirectoryPaths:     opts.CRDPaths,
+		CRDs:                  opts.CRDs,
+		ErrorIfCRDPathMissing: true,
+	}
+	if os.Getenv("KUBEBUILDER_CONTROLPLANE_START_TIMEOUT") == "" {
+		plane.ControlPlaneStartTimeout = time.Minute // test packages start their servers all at once
+	}
+	plane.ControlPlane.Etcd = &upstream.Etcd{}
+	plane.ControlPlane.GetAPIServer().Configure().
+		Set("watch-cache", "false").             // a consistent list from it waits up to 100 ms for etcd
+		Set("etcd-compaction-interval", "0").    // settling reads past revisions
+		Set("shutdown-send-retry-after", "true") // or an open watch holds Stop up for a minute
+	if opts.Configure != nil {
+		opts.Configure(plane)
+	}
+	return plane
+}
+
+// findBinaries fills in each path that the user has not chosen in one of upstream's ways.
+func findBinaries(ctx context.Context, plane *upstream.Environment, version string) error {
+	if usesExistingCluster(plane) || plane.DownloadBinaryAssets || plane.BinaryAssetsDirectory != "" {
+		return nil
+	}
+	if plane.ControlPlane.Etcd == nil {
+		plane.ControlPlane.Etcd = &upstream.Etcd{}
+	}
+	find := sync.OnceValues(func() (string, error) {
+		return binaries.Find(ctx, version, plane.DownloadBinaryAssetsIndexURL)
+	})
+	for _, binary := range []struct {
+		name, variable string
+		path           *string
+	}{
+		{"kube-apiserver", "TEST_ASSET_KUBE_APISERVER", &plane.ControlPlane.GetAPIServer().Path},
+		{"etcd", "TEST_ASSET_ETCD", &plane.ControlPlane.Etcd.Path},
+		{"kubectl", "TEST_ASSET_KUBECTL", &plane.ControlPlane.KubectlPath},
+	} {
+		if *binary.path != "" || os.Getenv(binary.variable) != "" {
+			continue
+		}
+		dir, err := find()
+		if err != nil {
+			return err
+		}
+		if *binary.path, err = filepath.Abs(filepath.Join(dir, binary.name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func usesExistingCluster(plane *upstream.Environment) bool {
+	return ptr.Deref(plane.UseExistingCluster, strings.EqualFold(os.Getenv("USE_EXISTING_CLUSTER"), "true"))
+}
+
+func stopControlPlane(plane *upstream.Environment) error {
+	if plane.Config == nil {
+		return nil // upstream has stopped what it began, and panics if asked again
+	}
+	err := plane.Stop()
+	if err != nil && !usesExistingCluster(plane) {
+		// Upstream gives up before the processes if it cannot remove CRDs or certificates.
+		err = errors.Join(err, plane.ControlPlane.Stop())
+	}
+	return err
+}

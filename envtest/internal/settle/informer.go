@@ -1,0 +1,81 @@
+package settle
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+)
+
+// NewInformerFunc is the type of the cache's NewInformer option.
+type NewInformerFunc = func(
+	cache.ListerWatcher, runtime.Object, time.Duration, cache.Indexers,
+) cache.SharedIndexInformer
+
+// informer knows what a shared informer has received, and how far each of its handlers has got.
+type informer struct {
+	cache.SharedIndexInformer
+	tracker *Tracker
+	kind    string                         // without its group, since two groups may serve one store (Event)
+	source  cache.ListerWatcherWithContext // carries the cache's namespace and selectors
+
+	selectors metav1.ListOptions // any that the user's own NewInformer adds
+	received  contents           // the objects as of position
+	position  revision           // every event up to here has been received
+	proven    revision           // no event lies between position and here
+	listedAt  revision
+	lastEvent revision
+	news      uint64 // rises with each answer from the API server
+	watching  bool
+	lastErr   error
+	stopped   bool
+	handlers  []*handler
+}
+
+// Informers wraps newInformer, which may be nil, so that every informer it makes is tracked.
+func (t *Tracker) Informers(scheme *runtime.Scheme, newInformer NewInformerFunc) NewInformerFunc {
+	if newInformer == nil {
+		newInformer = cache.NewSharedIndexInformer
+	}
+	return func(
+		lw cache.ListerWatcher, obj runtime.Object, resync time.Duration, indexers cache.Indexers,
+	) cache.SharedIndexInformer {
+		gvk, _ := apiutil.GVKForObject(obj, scheme) // without a kind the proof is only slower
+		i := &informer{tracker: t, kind: gvk.Kind, source: cache.ToListerWatcherWithContext(lw)}
+		i.SharedIndexInformer = newInformer(newFeed(i), obj, resync, indexers)
+		// The store is written before any handler is told, so an empty handler stands for it.
+		if _, err := i.AddEventHandler(cache.ResourceEventHandlerFuncs{}); err != nil {
+			utilruntime.HandleError(err)
+		}
+		t.stir(func() { t.informers = append(t.informers, i) })
+		return i
+	}
+}
+
+func (i *informer) Run(stop <-chan struct{}) { i.RunWithContext(wait.ContextForChannel(stop)) }
+
+func (i *informer) RunWithContext(ctx context.Context) {
+	defer i.tracker.stir(func() {
+		i.stopped = true
+		i.tracker.informers = without(i.tracker.informers, i)
+	})
+	i.SharedIndexInformer.RunWithContext(ctx)
+}
+
+// busyReason counts an informer with no open watch as busy: its next list replays every object.
+func (i *informer) busyReason() string {
+	switch {
+	case i.watching || i.kindIsGone():
+		return ""
+	case i.lastErr != nil:
+		return fmt.Sprintf("the %s informer cannot list and watch (%v)", i.kind, i.lastErr)
+	default:
+		return fmt.Sprintf("the %s informer is not watching yet", i.kind)
+	}
+}

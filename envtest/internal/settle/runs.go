@@ -1,0 +1,113 @@
+package settle
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+// Run is one call of a reconciler.
+type Run struct {
+	Controller string
+	Key        client.ObjectKey
+	Result     reconcile.Result
+	Err        error
+	Writes     int
+}
+
+// runKey finds a reconcile's *Run in its context. It names the tracker, since one reconcile may use the clients
+// of two operators.
+type runKey struct{ tracker *Tracker }
+
+// Record notes each reconcile, in the order in which they begin, until stop is called.
+func (t *Tracker) Record() (stop func() []Run) {
+	t.update(func() { t.recording = true })
+	return func() (runs []Run) {
+		t.update(func() {
+			for _, run := range t.runs {
+				runs = append(runs, *run)
+			}
+			t.recording, t.runs = false, nil
+		})
+		return runs
+	}
+}
+
+// Controllers returns the names of the tracked controllers, sorted.
+func (t *Tracker) Controllers() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	names := make([]string, 0, len(t.queues))
+	for _, q := range t.queues {
+		names = append(names, q.controller)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// recorded wraps the reconciler that works this queue.
+func (q *queue) recorded(inner reconcile.Reconciler) reconcile.Reconciler {
+	t := q.tracker
+	return reconcile.Func(func(ctx context.Context, req reconcile.Request) (result reconcile.Result, err error) {
+		run := &Run{Controller: q.controller, Key: req.NamespacedName}
+		t.update(func() {
+			if t.recording {
+				t.runs = append(t.runs, run)
+			}
+		})
+		defer func() {
+			panicked := recover()
+			if panicked != nil {
+				err = fmt.Errorf("panic: %v", panicked)
+			}
+			t.update(func() {
+				run.Result, run.Err = result, err
+				if _, fromQueue := q.running[req]; fromQueue {
+					q.running[req] = followUpOf(result, err)
+				}
+			})
+			if panicked != nil {
+				panic(panicked) // the controller's RecoverPanic decides
+			}
+		}()
+		return inner.Reconcile(context.WithValue(ctx, runKey{t}, run), req)
+	})
+}
+
+func followUpOf(result reconcile.Result, err error) *followUp {
+	switch {
+	case err == nil && result.RequeueAfter > 0:
+		return &followUp{after: result.RequeueAfter}
+	case err != nil || result.Requeue: //nolint:staticcheck // Deprecated, and still honoured upstream.
+		return &followUp{retry: true}
+	default:
+		return nil
+	}
+}
+
+// CountWrites wraps a transport so that each write counts for the reconcile whose context it carries.
+func (t *Tracker) CountWrites(next http.RoundTripper) http.RoundTripper {
+	return &writeCounter{tracker: t, next: next}
+}
+
+type writeCounter struct {
+	tracker *Tracker
+	next    http.RoundTripper
+}
+
+func (w *writeCounter) RoundTrip(req *http.Request) (*http.Response, error) {
+	switch req.Method {
+	case http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete:
+		if run, ok := req.Context().Value(runKey{w.tracker}).(*Run); ok {
+			w.tracker.update(func() { run.Writes++ })
+		}
+	}
+	return w.next.RoundTrip(req)
+}
+
+// WrappedRoundTripper lets client-go reach the connection beneath.
+func (w *writeCounter) WrappedRoundTripper() http.RoundTripper { return w.next }

@@ -1,0 +1,82 @@
+package settle
+
+import (
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+// timer is a request's one delayed add: the earliest time and the highest priority asked for.
+type timer struct {
+	clock    *time.Timer
+	at       time.Time
+	priority int
+	awaited  bool // Settle waits for it; otherwise Hold keeps it back
+}
+
+// Hold keeps requeues and late retries back until release is called. Those that fell due then run.
+func (t *Tracker) Hold() (release func()) {
+	t.update(func() { t.holds++ })
+	return func() {
+		t.update(func() {
+			t.holds--
+			for _, q := range t.queues {
+				for _, waiting := range q.timers {
+					waiting.clock.Reset(time.Until(waiting.at))
+				}
+			}
+		})
+	}
+}
+
+func (q *queue) schedule(req reconcile.Request, after time.Duration, priority int, awaited bool) {
+	next := &timer{at: time.Now().Add(after), priority: priority, awaited: awaited}
+	if earlier := q.cancelTimer(req); earlier != nil {
+		next.priority, next.awaited = max(priority, earlier.priority), awaited || earlier.awaited
+		if earlier.at.Before(next.at) {
+			next.at = earlier.at
+		}
+	}
+	if awaited {
+		q.tracker.epoch++
+	}
+	q.timers[req] = next
+	next.clock = time.AfterFunc(time.Until(next.at), func() {
+		q.change(func() func() {
+			if q.timers[req] != next || (q.tracker.holds > 0 && !next.awaited) {
+				return nil
+			}
+			delete(q.timers, req)
+			return q.enqueue(req, next.priority)
+		})
+	})
+}
+
+func (q *queue) cancelTimer(req reconcile.Request) *timer {
+	waiting := q.timers[req]
+	if waiting != nil {
+		waiting.clock.Stop()
+		delete(q.timers, req)
+	}
+	return waiting
+}
+
+func (q *queue) ShutDown() {
+	q.dropWork()
+	q.requestQueue.ShutDown()
+}
+
+func (q *queue) ShutDownWithDrain() {
+	q.dropWork()
+	q.requestQueue.ShutDownWithDrain()
+}
+
+func (q *queue) dropWork() {
+	q.tracker.update(func() {
+		q.shutDown = true
+		clear(q.pending)
+		for req := range q.timers {
+			q.cancelTimer(req)
+		}
+	})
+}

@@ -1,0 +1,98 @@
+// Package settle watches a manager's informers and queues, and proves that nothing more will run.
+// docs/testing.md gives the proof and its limits.
+package settle
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+)
+
+// Tracker holds what is known of one manager. One mutex guards it, and its informers, handlers and queues.
+type Tracker struct {
+	mu      sync.Mutex
+	changed chan struct{} // closed at the next change; nil while nobody waits
+	epoch   uint64        // rises with everything that may lead to a write or a new event
+	failure error         // why nothing will settle any more
+
+	informers []*informer
+	kindAt    map[revision]string // the kind that each watched revision changed
+	queues    []*queue
+	work      []*string // reasons given to Busy
+
+	holds     int
+	recording bool
+	runs      []*Run
+}
+
+// NewTracker returns a Tracker that has seen nothing.
+func NewTracker() *Tracker {
+	return &Tracker{kindAt: map[revision]string{}}
+}
+
+// Busy keeps Settle from returning until done is called. Calling done twice is harmless.
+func (t *Tracker) Busy(reason string) (done func()) {
+	t.stir(func() { t.work = append(t.work, &reason) })
+	return sync.OnceFunc(func() {
+		t.stir(func() { t.work = without(t.work, &reason) })
+	})
+}
+
+// Fail ends every present and future Settle with err.
+func (t *Tracker) Fail(err error) {
+	t.update(func() { t.failure = err })
+}
+
+// update makes a change under the lock, and wakes whoever waits.
+func (t *Tracker) update(change func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change()
+	if t.changed != nil {
+		close(t.changed)
+		t.changed = nil
+	}
+}
+
+// stir is update for a change that spoils a proof under way.
+func (t *Tracker) stir(change func()) {
+	t.update(func() {
+		t.epoch++
+		change()
+	})
+}
+
+// await calls busy under the lock after each change, until it gives no reason.
+func (t *Tracker) await(ctx context.Context, busy func() (reason string)) error {
+	for {
+		t.mu.Lock()
+		reason, failure := busy(), t.failure
+		if t.changed == nil {
+			t.changed = make(chan struct{})
+		}
+		changed := t.changed
+		t.mu.Unlock()
+
+		if failure != nil || reason == "" {
+			return failure
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return &busyError{reason: reason, cause: ctx.Err()}
+		}
+	}
+}
+
+type busyError struct {
+	reason string
+	cause  error
+}
+
+func (e *busyError) Error() string { return fmt.Sprintf("not settled: %s: %v", e.reason, e.cause) }
+func (e *busyError) Unwrap() error { return e.cause }
+
+func without[T comparable](all []T, one T) []T {
+	return slices.DeleteFunc(all, func(other T) bool { return other == one })
+}

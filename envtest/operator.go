@@ -1,0 +1,183 @@
+package envtest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/quietwatch/quietwatch/envtest/internal/settle"
+	"github.com/quietwatch/quietwatch/internal/harness"
+)
+
+// stopTimeout is longer than a manager's default grace period.
+const stopTimeout = time.Minute
+
+// Operator is a manager whose controllers are observed. Make one with [NewOperator].
+type Operator struct {
+	// Manager is where to set controllers up. Start it with the Operator's Start, not its own.
+	Manager manager.Manager
+
+	tracker *settle.Tracker
+	step    sync.Mutex // held throughout During
+
+	mu      sync.Mutex
+	cancel  context.CancelFunc // nil until Start
+	stopped chan struct{}
+	exitErr error // set before stopped closes
+}
+
+// NewOperator makes a manager that sees every controller added to it, with no change to their code. It turns off
+// the metrics port and the check for unique controller names, unless opts sets them.
+//
+// Adding a controller whose requests are not reconcile.Request is an error.
+func NewOperator(cfg *rest.Config, opts manager.Options) (*Operator, error) {
+	if cfg == nil {
+		return nil, errors.New("envtest: NewOperator: the config is nil: pass the Environment's Config")
+	}
+	tracker := settle.NewTracker()
+
+	cfg = rest.CopyConfig(cfg)
+	cfg.Wrap(tracker.CountWrites)
+	if own := opts.Client.HTTPClient; own != nil {
+		counted := *own
+		counted.Transport = tracker.CountWrites(cmp.Or(own.Transport, http.DefaultTransport))
+		opts.Client.HTTPClient = &counted
+	}
+	opts.Metrics.BindAddress = cmp.Or(opts.Metrics.BindAddress, "0")
+	opts.Controller.SkipNameValidation = cmp.Or(opts.Controller.SkipNameValidation, new(true))
+	kinds := cmp.Or(opts.Cache.Scheme, opts.Scheme, scheme.Scheme)
+	opts.Cache.NewInformer = tracker.Informers(kinds, opts.Cache.NewInformer)
+	base := opts.BaseContext
+	if base == nil {
+		base = context.Background
+	}
+	opts.BaseContext = func() context.Context { return harness.Into(base(), tracker) }
+
+	mgr, err := manager.New(cfg, opts)
+	if err == nil {
+		err = mgr.Add(startSignal(tracker.Busy("the manager to start its cache")))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("envtest: making the manager: %w", err)
+	}
+	return &Operator{
+		Manager: &observedManager{Manager: mgr, tracker: tracker},
+		tracker: tracker,
+		stopped: make(chan struct{}),
+	}, nil
+}
+
+// Start starts the manager and returns once the operator has settled. ctx bounds only that: the operator runs
+// until Stop. If the start fails, the manager is told to stop.
+func (o *Operator) Start(ctx context.Context) error {
+	defer o.tracker.Hold()()
+	cancel, err := o.launch(context.WithoutCancel(ctx))
+	if err != nil {
+		return err
+	}
+	if err := o.tracker.Settle(ctx); err != nil {
+		cancel()
+		return fmt.Errorf("envtest: starting the operator: %w", err)
+	}
+	return nil
+}
+
+func (o *Operator) launch(ctx context.Context) (context.CancelFunc, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.cancel != nil {
+		return nil, errors.New("envtest: an operator starts only once: make another with NewOperator")
+	}
+	ctx, o.cancel = context.WithCancel(ctx)
+	go func() {
+		defer close(o.stopped)
+		if o.exitErr = o.Manager.Start(ctx); o.exitErr != nil {
+			o.tracker.Fail(fmt.Errorf("the manager failed: %w", o.exitErr))
+		} else {
+			o.tracker.Fail(errors.New("the operator has stopped"))
+		}
+	}()
+	return o.cancel, nil
+}
+
+// During settles, calls act, settles again, and returns every reconcile in between. Settled means that every
+// handler on the manager's cache has returned from every event up to the API server's current revision, and that
+// no request is queued, running, delayed by a handler or within its first five retries. Requeues and later
+// retries are held until During returns. If ctx ends first, the error names what was still busy.
+//
+// It cannot wait for channel sources, goroutines, other caches or other processes: wait for their effect inside
+// act. Events merge, so assert who ran, not how often, unless act is a single write.
+func (o *Operator) During(ctx context.Context, act func() error) (activity Activity, err error) {
+	switch {
+	case act == nil:
+		return activity, errors.New("envtest: During: act is nil: pass a function, even an empty one")
+	case o.cancelFunc() == nil:
+		return activity, errors.New("envtest: During: the operator is not running: call Start first")
+	case !o.step.TryLock():
+		return activity, errors.New("envtest: During: another During is under way: take one step at a time")
+	}
+	defer o.step.Unlock()
+	defer o.tracker.Hold()()
+
+	if err := o.tracker.Settle(ctx); err != nil {
+		return activity, fmt.Errorf("envtest: before act: %w", err)
+	}
+	stop := o.tracker.Record()
+	defer func() { activity = newActivity(stop(), o.tracker.Controllers()) }()
+	if err := act(); err != nil {
+		return activity, fmt.Errorf("envtest: act: %w", err)
+	}
+	if err := o.tracker.Settle(ctx); err != nil {
+		return activity, fmt.Errorf("envtest: after act: %w", err)
+	}
+	return activity, nil
+}
+
+// Stop stops the manager, waits for it, and returns its error. Calling it again, before Start or on nil is
+// harmless.
+func (o *Operator) Stop() error {
+	if o == nil || o.cancelFunc() == nil {
+		return nil
+	}
+	o.cancelFunc()()
+	select {
+	case <-o.stopped:
+		return o.exitErr
+	case <-time.After(stopTimeout):
+		return fmt.Errorf("envtest: the manager has not stopped after %s: "+
+			"a reconciler ignores its context, or the cache never synced", stopTimeout)
+	}
+}
+
+func (o *Operator) cancelFunc() context.CancelFunc {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.cancel
+}
+
+type observedManager struct {
+	manager.Manager
+	tracker *settle.Tracker
+}
+
+func (m *observedManager) Add(runnable manager.Runnable) error {
+	return m.tracker.Add(runnable, m.Manager.Add)
+}
+
+// startSignal is called once the manager's cache runs, leader or not.
+type startSignal func()
+
+func (s startSignal) Start(context.Context) error {
+	s()
+	return nil
+}
+
+func (startSignal) NeedLeaderElection() bool { return false }
