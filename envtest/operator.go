@@ -115,30 +115,30 @@ func (o *Operator) launch(ctx context.Context) (context.CancelFunc, error) {
 //
 // It cannot wait for channel sources, goroutines, other caches or other processes: wait for their effect inside
 // act. Events merge, so assert who ran, not how often, unless act is a single write.
-func (o *Operator) During(ctx context.Context, act func() error) (activity Activity, err error) {
+func (o *Operator) During(ctx context.Context, act func() error) (Activity, error) {
 	switch {
 	case act == nil:
-		return activity, errors.New("envtest: During: act is nil: pass a function, even an empty one")
+		return Activity{}, errors.New("envtest: During: act is nil: pass a function, even an empty one")
 	case o.cancelFunc() == nil:
-		return activity, errors.New("envtest: During: the operator is not running: call Start first")
+		return Activity{}, errors.New("envtest: During: the operator is not running: call Start first")
 	case !o.step.TryLock():
-		return activity, errors.New("envtest: During: another During is under way: take one step at a time")
+		return Activity{}, errors.New("envtest: During: another During is under way: take one step at a time")
 	}
 	defer o.step.Unlock()
 	defer o.tracker.Hold()()
 
 	if err := o.tracker.Settle(ctx); err != nil {
-		return activity, fmt.Errorf("envtest: before act: %w", err)
+		return Activity{}, fmt.Errorf("envtest: before act: %w", err)
 	}
 	stop := o.tracker.Record()
-	defer func() { activity = newActivity(stop(), o.tracker.Controllers()) }()
+	defer stop() // act may fail or panic
 	if err := act(); err != nil {
-		return activity, fmt.Errorf("envtest: act: %w", err)
+		return Activity{}, fmt.Errorf("envtest: act: %w", err)
 	}
 	if err := o.tracker.Settle(ctx); err != nil {
-		return activity, fmt.Errorf("envtest: after act: %w", err)
+		return Activity{}, fmt.Errorf("envtest: after act: %w", err)
 	}
-	return activity, nil
+	return newActivity(stop(), o.tracker.Controllers()), nil
 }
 
 // Stop stops the manager, waits for it, and returns its error. Calling it again, before Start or on nil is

@@ -11,6 +11,14 @@ import (
 
 // awaitEvents returns once the informer has received every event up to now.
 func (i *informer) awaitEvents(ctx context.Context, now revision) error {
+	if now == endOfTime {
+		return i.tracker.await(ctx, func() string {
+			if i.sawKindEmptied() {
+				return ""
+			}
+			return fmt.Sprintf("the %s informer has yet to see its CRD's objects go", i.kind)
+		})
+	}
 	history := map[revision]contents{}
 	for {
 		var news uint64
@@ -60,10 +68,15 @@ func (i *informer) unchangedBetween(
 				ResourceVersion:      at.String(),
 				ResourceVersionMatch: metav1.ResourceVersionMatchExact,
 			})
-			if apierrors.IsNotFound(err) || apierrors.IsResourceExpired(err) {
-				return true, nil // a removed CRD, or compacted history: nothing is left to compare
-			}
-			if err != nil {
+			switch {
+			case apierrors.IsNotFound(err):
+				i.tracker.mu.Lock()
+				emptied := i.sawKindEmptied()
+				i.tracker.mu.Unlock()
+				return emptied, nil
+			case apierrors.IsResourceExpired(err):
+				return true, nil // compacted: nothing is left to compare
+			case err != nil:
 				return false, err
 			}
 			history[at] = listed
@@ -77,6 +90,11 @@ func (i *informer) unchangedBetween(
 		delete(history, at)
 	}
 	return true, nil
+}
+
+// sawKindEmptied stands in for a list once a CRD is removed, which deletes its objects first.
+func (i *informer) sawKindEmptied() bool {
+	return len(i.received) == 0 || i.kindIsGone() || i.stopped
 }
 
 func (i *informer) changedAnotherKind(at revision) bool {

@@ -1,6 +1,7 @@
 package settle
 
 import (
+	"math"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -10,6 +11,9 @@ import (
 
 // revision is a resourceVersion as etcd counts it: one sequence for all kinds. Zero is unknown.
 type revision uint64
+
+// endOfTime is later than every event.
+const endOfTime revision = math.MaxUint64
 
 func parseRevision(resourceVersion string) revision {
 	n, err := strconv.ParseUint(resourceVersion, 10, 64)

@@ -94,7 +94,8 @@ func (t *Tracker) busyReason() string {
 	return strings.Join(reasons, "; ")
 }
 
-// currentRevision asks through an informer, so that it needs no permission that the operator lacks.
+// currentRevision asks through an informer, so that it needs no permission that the operator lacks. If every
+// cached kind is gone, there is nobody to ask.
 func currentRevision(ctx context.Context, informers []*informer) (revision, error) {
 	for _, i := range informers {
 		_, now, err := i.probe(ctx, metav1.ListOptions{Limit: 1})
@@ -102,5 +103,5 @@ func currentRevision(ctx context.Context, informers []*informer) (revision, erro
 			return now, err
 		}
 	}
-	return 0, nil
+	return endOfTime, nil
 }
