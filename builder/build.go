@@ -1,0 +1,99 @@
+package builder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/quietwatch/quietwatch/internal/instrument"
+	"github.com/quietwatch/quietwatch/internal/object"
+)
+
+// Build builds the controller, adds it to the manager and logs what wakes it. Its error names every mistake
+// in the chain, and then nothing was added.
+func (b *Builder) Build(r reconcile.Reconciler) (controller.Controller, error) {
+	p := b.plan()
+	if object.IsNil(r) {
+		p.fail(errors.New("the reconciler is nil"))
+	}
+	if b.options.Reconciler != nil {
+		p.fail(errors.New("WithOptions sets a reconciler (pass it to Build or Complete only)"))
+	}
+	if len(p.errs) > 0 {
+		return nil, errors.Join(p.errs...)
+	}
+	c, err := b.assemble(p, r)
+	if err != nil {
+		return nil, p.named(err)
+	}
+	c.GetLogger().Info("Built a quiet controller", "wakes", p.lines())
+	if instrument.Of(b.mgr) == nil {
+		c.GetLogger().Info("Warning: the manager's options did not pass through builder.Instrument, so nothing " +
+			"guards against a stale read after the controller's own write, a status that others write, " +
+			"or a cache transform that hides a change")
+	}
+	return c, nil
+}
+
+func (b *Builder) assemble(p *plan, r reconcile.Reconciler) (controller.Controller, error) {
+	for _, index := range p.indexes {
+		if err := index.Register(context.Background()); err != nil {
+			return nil, fmt.Errorf("%w (install its CRD first)", err)
+		}
+	}
+	options := b.controllerOptions(p)
+	run := &runner{reconciler: r, log: options.LogConstructor(nil), instrumented: instrument.Of(b.mgr) != nil}
+	options.Reconciler = run
+	c, err := controller.New(p.name, b.mgr, options)
+	if err != nil {
+		return nil, err
+	}
+	var sources []source.Source
+	for _, w := range p.watches {
+		w.runner = run
+		sources = append(sources, w)
+	}
+	for _, src := range slices.Concat(sources, b.sources) {
+		if err := c.Watch(src); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+// controllerOptions fills in what the upstream builder would, so that logs and concurrency stay as they were.
+func (b *Builder) controllerOptions(p *plan) controller.Options {
+	options := b.options
+	if b.logConstructor != nil {
+		options.LogConstructor = b.logConstructor
+	}
+	log := b.mgr.GetLogger().WithValues("controller", p.name)
+	var kind string
+	if p.primary != nil {
+		gvk := p.primary.kind
+		kind, log = gvk.Kind, log.WithValues("controllerGroup", gvk.Group, "controllerKind", gvk.Kind)
+		if options.MaxConcurrentReconciles == 0 {
+			options.MaxConcurrentReconciles = b.mgr.GetControllerOptions().GroupKindConcurrency[gvk.GroupKind().String()]
+		}
+	}
+	if options.LogConstructor == nil {
+		options.LogConstructor = func(request *reconcile.Request) logr.Logger {
+			if request == nil {
+				return log
+			}
+			namespace, name := request.Namespace, request.Name
+			if kind == "" {
+				return log.WithValues("namespace", namespace, "name", name)
+			}
+			return log.WithValues(kind, klog.KRef(namespace, name), "namespace", namespace, "name", name)
+		}
+	}
+	return options
+}

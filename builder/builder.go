@@ -1,0 +1,130 @@
+package builder
+
+import (
+	"errors"
+
+	"github.com/go-logr/logr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/quietwatch/quietwatch/handlers"
+)
+
+// Builder builds one controller. Its methods gather mistakes, and Build returns them all.
+type Builder struct {
+	mgr            manager.Manager
+	name           string
+	primary        *declaration
+	others         []declaration
+	sources        []source.Source
+	filters        []predicate.Predicate
+	options        controller.Options
+	logConstructor func(*reconcile.Request) logr.Logger
+	errs           []error
+}
+
+// method is the call that declared a watch.
+type method string
+
+const (
+	viaFor        method = "For"
+	viaOwns       method = "Owns"
+	viaWatches    method = "Watches"
+	viaReferenced method = "WatchesReferenced"
+)
+
+// declaration is a watch as the user wrote it.
+type declaration struct {
+	settings
+	method  method
+	object  client.Object
+	handler handler.EventHandler
+	ref     handlers.Reference
+}
+
+// ControllerManagedBy returns a Builder for a controller that mgr will run.
+func ControllerManagedBy(mgr manager.Manager) *Builder { return &Builder{mgr: mgr} }
+
+// Named sets the controller's name, for logs and metrics. The default is the For kind in lower case.
+func (b *Builder) Named(name string) *Builder {
+	b.name = name
+	return b
+}
+
+// For names the kind that the controller reconciles. By default, updates of status alone do not wake it.
+func (b *Builder) For(object client.Object, opts ...ForOption) *Builder {
+	if b.primary != nil {
+		return b.fail("For is called twice (watch the second kind with Watches)")
+	}
+	b.primary = &declaration{settings: gather(opts, ForOption.applyToFor), method: viaFor, object: object}
+	return b
+}
+
+// Owns wakes the controlling owner of an object of this kind. By default, any change but noise does.
+func (b *Builder) Owns(object client.Object, opts ...OwnsOption) *Builder {
+	return b.declare(declaration{settings: gather(opts, OwnsOption.applyToOwns), method: viaOwns, object: object})
+}
+
+// Watches hands events of this kind to h. By default, it drops noise only.
+func (b *Builder) Watches(object client.Object, h handler.EventHandler, opts ...WatchesOption) *Builder {
+	s := gather(opts, WatchesOption.applyToWatches)
+	return b.declare(declaration{settings: s, method: viaWatches, object: object, handler: h})
+}
+
+// WatchesMetadata is Watches with [OnlyMetadata].
+func (b *Builder) WatchesMetadata(object client.Object, h handler.EventHandler, opts ...WatchesOption) *Builder {
+	return b.Watches(object, h, append([]WatchesOption{OnlyMetadata}, opts...)...)
+}
+
+// WatchesReferenced wakes the For objects that refer to a changed object of target's kind. By default, any
+// change but noise counts. It also wakes a For object whose reference changed, whatever the For rule.
+func (b *Builder) WatchesReferenced(target client.Object, ref handlers.Reference, opts ...WatchesOption) *Builder {
+	s := gather(opts, WatchesOption.applyToWatches)
+	return b.declare(declaration{settings: s, method: viaReferenced, object: target, ref: ref})
+}
+
+// WatchesRawSource adds a source as it is. No rule or event filter applies to it.
+func (b *Builder) WatchesRawSource(src source.Source) *Builder {
+	b.sources = append(b.sources, src)
+	return b
+}
+
+// WithEventFilter means what it does upstream: p must pass, on every watch but raw sources. It replaces the
+// default rule of each of them.
+func (b *Builder) WithEventFilter(p predicate.Predicate) *Builder {
+	b.filters = append(b.filters, p)
+	return b
+}
+
+// WithOptions sets the controller's options.
+func (b *Builder) WithOptions(options controller.Options) *Builder {
+	b.options = options
+	return b
+}
+
+// WithLogConstructor sets how the logger of a reconcile is made.
+func (b *Builder) WithLogConstructor(logConstructor func(*reconcile.Request) logr.Logger) *Builder {
+	b.logConstructor = logConstructor
+	return b
+}
+
+// Complete builds the controller and adds it to the manager.
+func (b *Builder) Complete(r reconcile.Reconciler) error {
+	_, err := b.Build(r)
+	return err
+}
+
+func (b *Builder) declare(d declaration) *Builder {
+	b.others = append(b.others, d)
+	return b
+}
+
+func (b *Builder) fail(mistake string) *Builder {
+	b.errs = append(b.errs, errors.New(mistake))
+	return b
+}

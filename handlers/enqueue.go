@@ -1,0 +1,54 @@
+package handlers
+
+import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quietwatch/quietwatch/internal/enqueue"
+	"github.com/quietwatch/quietwatch/internal/object"
+)
+
+// EnqueueForReferencing enqueues the objects of referrer's kind that refer to the event's object.
+//
+// It does not wake a referrer whose reference changed: the watch on the referrer must. The builder's
+// WatchesReferenced does both.
+func EnqueueForReferencing(c cluster.Cluster, referrer client.Object, ref Reference) (handler.EventHandler, error) {
+	index, err := newIndex(c, referrer, ref)
+	if err != nil {
+		return nil, err
+	}
+	return enqueue.Objects(ref.String(), index.Referrers), nil
+}
+
+// EnqueueAll enqueues every cached object of the kind, whatever the event.
+func EnqueueAll(c cluster.Cluster, kind client.Object) (handler.EventHandler, error) {
+	lister, err := object.NewLister(c, kind)
+	if err != nil {
+		return nil, err
+	}
+	return enqueue.Objects("EnqueueAll", func(ctx context.Context, _ client.Object) ([]client.Object, error) {
+		return lister.Shared(ctx)
+	}), nil
+}
+
+// EnqueueKey enqueues one request, whatever the event. It suits a singleton.
+func EnqueueKey(key client.ObjectKey) handler.EventHandler {
+	return enqueue.Handler("EnqueueKey", func(context.Context, client.Object) ([]reconcile.Request, error) {
+		return []reconcile.Request{{NamespacedName: key}}, nil
+	})
+}
+
+// EnqueueMapped enqueues the requests that toRequests returns. If that fails or panics it is called again, with
+// backoff, until it works or the controller stops. A nil function gives a nil handler.
+//
+// The event's object is kept until then, so return an error only for what a retry can mend.
+func EnqueueMapped(toRequests func(context.Context, client.Object) ([]reconcile.Request, error)) handler.EventHandler {
+	if toRequests == nil {
+		return nil
+	}
+	return enqueue.Handler("EnqueueMapped", toRequests)
+}

@@ -1,0 +1,63 @@
+package handlers
+
+import (
+	"fmt"
+	"reflect"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quietwatch/quietwatch/internal/reference"
+)
+
+// Reference says how one object, the referrer, points at others, its targets.
+//
+// A name with no namespace means the referrer's namespace. If the target or the referrer is cluster-scoped,
+// it matches by name alone. Empty names are skipped. A referrer whose reference cannot be read wakes for
+// every target.
+type Reference reference.Reference
+
+// ByPath reads the reference at a path: a name, a list of names, or an object with a name and perhaps
+// namespace, kind, and group, apiGroup or apiVersion. Those that are set must match the target; the version
+// never matters.
+//
+// An unstructured referrer has no Go type to check the path against, so a misspelt one goes unnoticed.
+func ByPath(path string) Reference { return Reference(reference.Path(path)) }
+
+// ByName reads the targets' names with a function, which must give the same answer for the same object.
+func ByName[T client.Object](names func(T) []string) Reference {
+	return byFunc("ByName", names, func(name string) (reference.Pointer, error) {
+		return reference.Pointer{Name: name}, nil
+	})
+}
+
+// ByKey is [ByName] for targets that may be in another namespace.
+func ByKey[T client.Object](keys func(T) []client.ObjectKey) Reference {
+	return byFunc("ByKey", keys, func(key client.ObjectKey) (reference.Pointer, error) {
+		return reference.Pointer{Name: key.Name, Namespace: key.Namespace}, nil
+	})
+}
+
+func byFunc[T client.Object, V any](name string, read func(T) []V, point func(V) (reference.Pointer, error)) Reference {
+	name = fmt.Sprintf("%s(func(%s))", name, reflect.TypeFor[T]())
+	return Reference(reference.Func(name, read == nil, func(referrer T) (pointers []reference.Pointer, _ error) {
+		for _, v := range read(referrer) {
+			p, err := point(v)
+			if err != nil {
+				return nil, err
+			}
+			pointers = append(pointers, p)
+		}
+		return pointers, nil
+	}))
+}
+
+// Or counts the targets of this Reference and of the others.
+func (r Reference) Or(others ...Reference) Reference {
+	for _, other := range others {
+		r = Reference(reference.Reference(r).Or(reference.Reference(other)))
+	}
+	return r
+}
+
+// String returns the Reference as it would be written in Go.
+func (r Reference) String() string { return reference.Reference(r).String() }

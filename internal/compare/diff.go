@@ -1,0 +1,72 @@
+package compare
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/quietwatch/quietwatch/internal/fieldpath"
+)
+
+// maxDiffDepth is where a reported path stops. It still covers all below it.
+const maxDiffDepth = 24
+
+// JSON returns obj as JSON values, which must not be changed, or nil if it has no such form.
+func JSON(obj runtime.Object) map[string]any {
+	content, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	return content
+}
+
+// Diff names up to limit paths at which a and b differ in this part, and says whether there are more.
+// It converts both objects, so it is for explaining a verdict, not for reaching one.
+func (p *Part) Diff(a, b runtime.Object, limit int) (paths []string, more bool) {
+	d := differ{limit: limit}
+	d.maps(JSON(a), JSON(b), p.root, nil)
+	if len(d.paths) > limit {
+		return d.paths[:limit], true
+	}
+	return d.paths, false
+}
+
+type differ struct {
+	limit int
+	paths []string
+}
+
+func (d *differ) values(a, b any, n *node, at fieldpath.Path) {
+	if len(d.paths) > d.limit || equalJSON(a, b, n) {
+		return
+	}
+	mapA, isMapA := a.(map[string]any)
+	mapB, isMapB := b.(map[string]any)
+	listA, _ := a.([]any)
+	listB, _ := b.([]any)
+	switch {
+	case len(at) >= maxDiffDepth:
+		d.found(at)
+	case (isMapA || a == nil) && (isMapB || b == nil) && len(mapA)+len(mapB) > 0:
+		d.maps(mapA, mapB, n, at)
+	case len(listA) == len(listB) && len(listA) > 0:
+		for i := range listA {
+			d.values(listA[i], listB[i], n.element(), append(at, fieldpath.Step{Each: true}))
+		}
+	default:
+		d.found(at)
+	}
+}
+
+func (d *differ) maps(a, b map[string]any, n *node, at fieldpath.Path) {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	keyed := at.Is("metadata", "labels") || at.Is("metadata", "annotations") || at.Is("data")
+	for _, key := range slices.Compact(keys) {
+		d.values(a[key], b[key], n.child(key), append(at, fieldpath.Step{Name: key, Key: keyed}))
+	}
+}
+
+func (d *differ) found(at fieldpath.Path) {
+	if path := at.Whole().String(); !slices.Contains(d.paths, path) {
+		d.paths = append(d.paths, path)
+	}
+}

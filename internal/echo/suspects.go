@@ -1,0 +1,47 @@
+package echo
+
+import (
+	"context"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quietwatch/quietwatch/internal/harness"
+)
+
+// Suspects are writes that may have caused an event. Some may not have returned yet.
+type Suspects []*Entry
+
+// Then calls f once all the writes have returned: at once if they have, and else on another goroutine.
+func (s Suspects) Then(ctx context.Context, f func()) {
+	flying := slices.ContainsFunc(s, func(e *Entry) bool {
+		select {
+		case <-e.done:
+			return false
+		default:
+			return true
+		}
+	})
+	if !flying {
+		f()
+		return
+	}
+	done := harness.Busy(ctx, "an event waits for a write to return")
+	go func() {
+		defer done()
+		for _, e := range s {
+			<-e.done
+		}
+		f()
+	}()
+}
+
+// MayHaveMade reports whether one of the writes left, or may have left, obj as it is. Call it within Then.
+func (s Suspects) MayHaveMade(obj client.Object) bool {
+	return slices.ContainsFunc(s, func(e *Entry) bool { return e.uncertain || e.made(obj) })
+}
+
+func (e *Entry) made(obj client.Object) bool {
+	return !e.uncertain && e.version != "" && e.version == obj.GetResourceVersion() &&
+		e.key == client.ObjectKeyFromObject(obj)
+}

@@ -1,0 +1,40 @@
+package object
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quietwatch/quietwatch/internal/compare"
+)
+
+// OwnAnnotations are this library's. A change of one wakes whatever the rule.
+var OwnAnnotations = NewKeys("quietwatch.dev/*")
+
+// IsResync reports whether an update only repeats the object.
+func IsResync(before, after client.Object) bool {
+	version := after.GetResourceVersion()
+	return version != "" && version == before.GetResourceVersion() && !compare.Everything.Differs(before, after)
+}
+
+// IsLifecycle reports whether an update is a lifecycle event for a reason other than its finalizers.
+func IsLifecycle(before, after client.Object) bool {
+	return before.GetUID() != after.GetUID() || deleting(before) != deleting(after) ||
+		OwnAnnotations.AnnotationsDiffer(before, after) || IsResync(before, after)
+}
+
+// FinalizersDiffer reports whether the finalizers changed.
+func FinalizersDiffer(before, after client.Object) bool {
+	if _, ok := after.(runtime.Unstructured); ok {
+		return !compare.Equal(metadataField(before, "finalizers"), metadataField(after, "finalizers"))
+	}
+	return !slices.Equal(before.GetFinalizers(), after.GetFinalizers())
+}
+
+func deleting(obj client.Object) bool {
+	if _, ok := obj.(runtime.Unstructured); ok {
+		return metadataField(obj, "deletionTimestamp") != nil
+	}
+	return obj.GetDeletionTimestamp() != nil
+}

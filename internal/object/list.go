@@ -1,0 +1,43 @@
+package object
+
+import (
+	"context"
+	"errors"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+)
+
+// Lister lists one kind from a cluster's cache.
+type Lister struct {
+	cache client.Reader
+	empty client.ObjectList
+}
+
+// NewLister lists objects such as item.
+func NewLister(c cluster.Cluster, item client.Object) (Lister, error) {
+	if IsNil(c) {
+		return Lister{}, errors.New("the cluster is nil (pass the manager)")
+	}
+	empty, err := EmptyList(item, c.GetScheme())
+	return Lister{cache: c.GetCache(), empty: empty}, err
+}
+
+// Shared returns objects that share their maps and slices with the cache, and must not be changed.
+// A kind that the cluster does not serve has none.
+func (l Lister) Shared(ctx context.Context, opts ...client.ListOption) ([]client.Object, error) {
+	list := l.empty.DeepCopyObject().(client.ObjectList)
+	if err := l.cache.List(ctx, list, append(opts, client.UnsafeDisableDeepCopy)...); meta.IsNoMatchError(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	objects := make([]client.Object, 0, meta.LenList(list))
+	err := meta.EachListItem(list, func(item runtime.Object) error {
+		objects = append(objects, item.(client.Object))
+		return nil
+	})
+	return objects, err
+}

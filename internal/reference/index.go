@@ -1,0 +1,185 @@
+package reference
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/lru"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/quietwatch/quietwatch/internal/compare"
+	"github.com/quietwatch/quietwatch/internal/object"
+	"github.com/quietwatch/quietwatch/internal/recovery"
+)
+
+// Index finds the referrers of a target. It is a field index of the cache, which changes together with the
+// cached objects: by the time a reconcile can read a reference, a look-up finds it.
+//
+// Its values are "namespace/name"; "/name" for that name in any namespace; "*/name" for a cluster-scoped
+// target; and everyTarget.
+type Index struct {
+	cluster  cluster.Cluster
+	referrer client.Object
+	ref      Reference
+	lister   object.Lister
+	field    string
+	// namespacedTargets saves the values that only cluster-scoped targets ask for.
+	namespacedTargets bool
+
+	registering sync.Mutex
+	registered  bool
+
+	// Each says that some referrer has needed a further look-up, or a closer look.
+	anyNamespace, anyTarget, anyQualified atomic.Bool
+	logged                                *lru.Cache
+}
+
+const everyTarget = "?"
+
+// NewIndex checks the reference. Target is an object of the only kind that will be looked up, or nil.
+func NewIndex(c cluster.Cluster, referrer client.Object, ref Reference, target client.Object) (*Index, error) {
+	lister, err := object.NewLister(c, referrer)
+	if err != nil {
+		return nil, err
+	}
+	if err := ref.Validate(referrer); err != nil {
+		return nil, err
+	}
+	ix := &Index{cluster: c, referrer: referrer, ref: ref, lister: lister, logged: lru.New(256)}
+	ix.field = fmt.Sprintf("quietwatch.dev/%p", ix) // The cache keeps ix alive, so no other has this address.
+	if target != nil {
+		// A kind that is not served yet may turn out to be of either scope.
+		ix.namespacedTargets, _ = apiutil.IsObjectNamespaced(target, c.GetScheme(), c.GetRESTMapper())
+	}
+	return ix, nil
+}
+
+// Register adds the index to the cache, unless it is there. It fails while the referrer's kind is not served.
+func (ix *Index) Register(ctx context.Context) error {
+	ix.registering.Lock()
+	defer ix.registering.Unlock()
+	if !ix.registered {
+		if err := ix.cluster.GetFieldIndexer().IndexField(ctx, ix.referrer, ix.field, ix.values); err != nil {
+			return fmt.Errorf("indexing %T: %w", ix.referrer, err)
+		}
+		ix.registered = true
+	}
+	return nil
+}
+
+func (ix *Index) values(referrer client.Object) []string {
+	pointers, err := ix.ref.pointers(referrer)
+	if err != nil {
+		ix.report(referrer, err)
+		ix.anyTarget.Store(true)
+		return []string{everyTarget}
+	}
+	var values []string
+	for _, p := range pointers {
+		values = append(values, p.Namespace+"/"+p.Name)
+		if !ix.namespacedTargets {
+			values = append(values, "*/"+p.Name)
+		}
+		if p.Namespace == "" {
+			ix.anyNamespace.Store(true)
+		}
+		if p.Kind != "" || p.Group != nil {
+			ix.anyQualified.Store(true)
+		}
+	}
+	return values
+}
+
+func (ix *Index) report(referrer client.Object, err error) {
+	key := client.ObjectKeyFromObject(referrer)
+	if _, known := ix.logged.Get(key); !known && !errors.Is(err, recovery.ErrPanic) {
+		ix.logged.Add(key, true)
+		log.Log.WithName("quietwatch").Error(err, "Cannot read a reference, so its object wakes for every target",
+			"reference", ix.ref.String(), "referrer", key)
+	}
+}
+
+// Referrers returns the objects that point at target. They are the cache's own, and must not be changed.
+func (ix *Index) Referrers(ctx context.Context, target client.Object) ([]client.Object, error) {
+	if err := ix.Register(ctx); meta.IsNoMatchError(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	found, err := ix.candidates(ctx, target)
+	if err != nil {
+		// A function that answers differently for the same object leaves stale keys, which fail the index
+		// for good. A plain list still works.
+		if found, err = ix.lister.Shared(ctx); err != nil {
+			return nil, fmt.Errorf("finding referrers by %s: %w", ix.ref, err)
+		}
+	} else if !ix.anyQualified.Load() {
+		return found, nil
+	}
+	kind, _ := object.Kind(target, ix.cluster.GetScheme())
+	return slices.DeleteFunc(found, func(referrer client.Object) bool {
+		return !ix.ref.pointsAt(referrer, target, kind.GroupKind())
+	}), nil
+}
+
+func (ix *Index) candidates(ctx context.Context, target client.Object) ([]client.Object, error) {
+	value := "*/" + target.GetName()
+	if namespace := target.GetNamespace(); namespace != "" {
+		value = namespace + "/" + target.GetName()
+	}
+	// This waits for the cache to fill, and so must come before the flags are read.
+	found, err := ix.lister.Shared(ctx, client.MatchingFields{ix.field: value})
+	if err != nil {
+		return nil, err
+	}
+	further := ix.furtherValues(target)
+	if len(further) == 0 {
+		return found, nil
+	}
+	for _, value := range further {
+		more, err := ix.lister.Shared(ctx, client.MatchingFields{ix.field: value})
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, more...)
+	}
+	return distinct(found), nil
+}
+
+func (ix *Index) furtherValues(target client.Object) (values []string) {
+	if ix.anyNamespace.Load() {
+		values = append(values, "/"+target.GetName())
+	}
+	if ix.anyTarget.Load() {
+		values = append(values, everyTarget)
+	}
+	return values
+}
+
+// Repointed reports whether an update made the referrer point elsewhere, or whether it may have.
+func (ix *Index) Repointed(_ context.Context, before, after client.Object) bool {
+	was, errBefore := ix.ref.pointers(before)
+	is, errAfter := ix.ref.pointers(after)
+	if errBefore != nil && errAfter != nil {
+		return compare.Desired.Differs(before, after)
+	}
+	return errBefore != nil || errAfter != nil || !compare.Equal(was, is)
+}
+
+func distinct(objects []client.Object) []client.Object {
+	seen := sets.New[client.ObjectKey]()
+	return slices.DeleteFunc(objects, func(obj client.Object) bool {
+		key := client.ObjectKeyFromObject(obj)
+		defer seen.Insert(key)
+		return seen.Has(key)
+	})
+}

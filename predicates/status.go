@@ -1,0 +1,37 @@
+package predicates
+
+import (
+	"strings"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quietwatch/quietwatch/internal/compare"
+	"github.com/quietwatch/quietwatch/internal/fieldpath"
+	"github.com/quietwatch/quietwatch/internal/object"
+)
+
+// StatusChanged passes an update whose status differs in more than noise.
+//
+// A controller that writes this status wakes itself once for each real change. On a metadata-only object
+// it passes every update.
+func StatusChanged() Change {
+	return newChange("StatusChanged()", nil, hidden(compare.Status))
+}
+
+// ConditionChanged passes an update in which a condition of one of these types came, went, or differs in
+// more than its timestamps. With no type named, any counts. Letter case does not matter.
+//
+// It looks at status.conditions only. On a metadata-only object it passes every update.
+func ConditionChanged(types ...string) Change {
+	trimmed := make([]string, len(types))
+	for i, name := range types {
+		trimmed[i] = strings.TrimSpace(name)
+	}
+	check := resolves(fieldpath.MustParse("status.conditions"))
+	return newChange(call("ConditionChanged", types...), check, hidden(compare.Conditions(trimmed...)))
+}
+
+// hidden compares a part that metadata-only objects do not show.
+func hidden(part *compare.Part) func(before, after client.Object) bool {
+	return func(before, after client.Object) bool { return object.IsMetadata(after) || part.Differs(before, after) }
+}
