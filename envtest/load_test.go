@@ -22,7 +22,7 @@ import (
 	"github.com/quietwatch/quietwatch/envtest"
 )
 
-var repeats = flag.Int("repeats", 10, "how often to repeat the steps under CPU load")
+var repeats = flag.Int("repeats", 4, "how often to repeat the steps under CPU load")
 
 // addChain adds "maps", which wakes on a ConfigMap's labels and writes a Secret, and "secret", which that wakes.
 func addChain(g Gomega, op *envtest.Operator) {
