@@ -21,8 +21,6 @@ var _ = Describe("Controllers on one Cluster", func() {
 	var cluster *v1.Cluster
 
 	BeforeEach(func(ctx SpecContext) {
-		system := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}
-		Expect(client.IgnoreAlreadyExists(env.Client.Create(ctx, system))).To(Succeed())
 		cluster = &v1.Cluster{
 			ObjectMeta: metav1.ObjectMeta{Name: clusterName},
 			Spec:       v1.ClusterSpec{Banner: "Welcome", Flags: map[string]string{"dns.cache": "on", "log": "on"}},

@@ -6,6 +6,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
@@ -31,8 +33,9 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	env, err = envtest.Start(ctx, envtest.Options{Scheme: opts.Scheme, CRDPaths: []string{"config/crd"}})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(env.Stop)
+	Expect(env.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})).To(Succeed())
 
-	op, err = envtest.NewOperator(env.Config, opts)
+	op, err = envtest.NewOperator(withGeneratedRoles(ctx), opts)
 	Expect(err).NotTo(HaveOccurred())
 	Expect(setUp(op.Manager)).To(Succeed())
 	Expect(op.Start(ctx)).To(Succeed())

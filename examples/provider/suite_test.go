@@ -32,7 +32,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(env.Stop)
 
-	op, err = envtest.NewOperator(env.Config, opts)
+	op, err = envtest.NewOperator(withGeneratedRoles(ctx), opts)
 	Expect(err).NotTo(HaveOccurred())
 	Expect(setUp(op.Manager)).To(Succeed())
 	Expect(op.Start(ctx)).To(Succeed())
