@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/quietwatch/quietwatch/handlers"
 	"github.com/quietwatch/quietwatch/internal/enqueue"
@@ -64,7 +63,7 @@ func (b *Builder) plan() *plan {
 		if object.IsNil(src) {
 			p.fail(errors.New("WatchesRawSource: the source is nil"))
 		} else {
-			p.extras = append(p.extras, rawName(src)+": untouched")
+			p.extras = append(p.extras, "WatchesRawSource "+nameOf(src)+": untouched")
 		}
 	}
 	if b.primary == nil && len(b.others)+len(b.sources) == 0 {
@@ -136,9 +135,11 @@ func (p *plan) fail(err error) { p.errs = append(p.errs, p.named(err)) }
 
 func (p *plan) named(err error) error { return fmt.Errorf("controller %q: %w", p.name, err) }
 
-func rawName(src source.Source) string {
-	if named, ok := src.(fmt.Stringer); ok {
-		return "WatchesRawSource " + named.String()
+// nameOf names a user's predicate or source.
+func nameOf(v any) string {
+	if named, ok := v.(fmt.Stringer); ok && !object.IsNil(v) {
+		return named.String()
 	}
-	return fmt.Sprintf("WatchesRawSource %T", src)
+	name, _, _ := strings.Cut(fmt.Sprintf("%T", v), "[")
+	return name
 }

@@ -3,7 +3,6 @@ package builder
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -81,11 +80,7 @@ func (r *rule) String() string {
 		parts = append(parts, "every event")
 	}
 	for _, p := range r.filters {
-		if named, ok := p.(fmt.Stringer); ok && !object.IsNil(p) {
-			parts = append(parts, "if "+named.String())
-		} else {
-			parts = append(parts, fmt.Sprintf("if %T", p))
-		}
+		parts = append(parts, "if "+nameOf(p))
 	}
 	if len(r.repointed) > 0 {
 		parts = append(parts, "or when a reference changes")
