@@ -56,7 +56,10 @@ func (c Change) Ignoring(paths ...string) Change {
 			u.finalizers = u.finalizers && !finalizers
 			if ignored.Differs(u.before, u.after) {
 				u.after = fieldpath.Graft(u.after, u.before, parsed...)
-				if onlyTheyMovedIt(u.before, u.after) {
+				if object.IsMetadata(u.after) {
+					// It is the only sign of content that is out of sight. Graft made u.after a copy.
+					u.after.SetGeneration(u.actual.GetGeneration())
+				} else if onlyTheyMovedIt(u.before, u.after) {
 					u.after = fieldpath.Graft(u.after, u.before, generation...)
 				}
 			}
@@ -66,9 +69,9 @@ func (c Change) Ignoring(paths ...string) Change {
 }
 
 // onlyTheyMovedIt reports whether the ignored paths, now made equal, account for the new generation.
+// Metadata counts too: an annotation moves a Deployment's generation, and a label an EndpointSlice's.
 func onlyTheyMovedIt(before, after client.Object) bool {
-	return after.GetGeneration() == before.GetGeneration()+1 && !object.IsMetadata(after) &&
-		!compare.Content.Differs(before, after)
+	return after.GetGeneration() == before.GetGeneration()+1 && !compare.Desired.Differs(before, after)
 }
 
 func resolves(paths []fieldpath.Path) func(client.Object) error {

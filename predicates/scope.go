@@ -29,7 +29,12 @@ func newScope(name string, check func(client.Object) error, holds func(client.Ob
 
 // Named holds the objects with one of these names, in any namespace. None named means any.
 func Named(names ...string) Scope {
-	return oneOf(call("Named", names...), names, client.Object.GetName)
+	name := call("Named", names...)
+	if slices.ContainsFunc(names, func(text string) bool { return strings.Contains(text, "/") }) {
+		err := fmt.Errorf("%s: no name holds a / (give the namespace to InNamespace)", name)
+		return newScope(name, always(err), nil)
+	}
+	return oneOf(name, names, client.Object.GetName)
 }
 
 // InNamespace holds the objects in one of these namespaces. None named, or "", means any.

@@ -1,6 +1,7 @@
 package predicates
 
 import (
+	"fmt"
 	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,12 +24,16 @@ func StatusChanged() Change {
 //
 // It looks at status.conditions only. On a metadata-only object it passes every update.
 func ConditionChanged(types ...string) Change {
-	trimmed := make([]string, len(types))
-	for i, name := range types {
-		trimmed[i] = strings.TrimSpace(name)
+	name, trimmed := call("ConditionChanged", types...), make([]string, len(types))
+	for i, text := range types {
+		trimmed[i] = strings.TrimSpace(text)
+		if trimmed[i] == "" || strings.ContainsAny(text, "*,") {
+			return invalid(name, fmt.Errorf(
+				"%s: %q is not a condition type (give one exact type an argument, or none to mean any)", name, text))
+		}
 	}
 	check := resolves(fieldpath.MustParse("status.conditions"))
-	return newChange(call("ConditionChanged", types...), check, hidden(compare.Conditions(trimmed...)))
+	return newChange(name, check, hidden(compare.Conditions(trimmed...)))
 }
 
 // hidden compares a part that metadata-only objects do not show.

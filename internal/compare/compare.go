@@ -70,8 +70,11 @@ func (p *Part) Differs(a, b runtime.Object) bool {
 	if t != reflect.TypeOf(b) || t.Kind() != reflect.Pointer {
 		return true
 	}
+	if a == b { // As in a resync, which must be seen as one even if a field cannot be compared.
+		return false
+	}
 	if u, ok := a.(runtime.Unstructured); ok {
-		return !equalJSONMaps(u.UnstructuredContent(), b.(runtime.Unstructured).UnstructuredContent(), p.root)
+		return !equalJSONMaps(u.UnstructuredContent(), b.(runtime.Unstructured).UnstructuredContent(), p.root, 0)
 	}
 	return !p.plan(t.Elem()).equal(reflect.ValueOf(a).UnsafePointer(), reflect.ValueOf(b).UnsafePointer(), 0)
 }

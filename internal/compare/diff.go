@@ -35,7 +35,7 @@ type differ struct {
 }
 
 func (d *differ) values(a, b any, n *node, at fieldpath.Path) {
-	if len(d.paths) > d.limit || equalJSON(a, b, n) {
+	if len(d.paths) > d.limit || equalAny(a, b, n, 0) {
 		return
 	}
 	mapA, isMapA := a.(map[string]any)
@@ -61,7 +61,13 @@ func (d *differ) maps(a, b map[string]any, n *node, at fieldpath.Path) {
 	slices.Sort(keys)
 	keyed := at.Is("metadata", "labels") || at.Is("metadata", "annotations") || at.Is("data")
 	for _, key := range slices.Compact(keys) {
-		d.values(a[key], b[key], n.child(key), append(at, fieldpath.Step{Name: key, Key: keyed}))
+		x, inA := a[key]
+		y, inB := b[key]
+		child, below := n.child(key), append(at, fieldpath.Step{Name: key, Key: keyed})
+		if x == nil && y == nil && inA != inB && n.all && child != nothing { // A null came or went.
+			d.found(below)
+		}
+		d.values(x, y, child, below)
 	}
 }
 

@@ -92,7 +92,7 @@ func (n *node) vacant(v reflect.Value) bool {
 	if n == nothing || !fieldpath.Deref(v).IsValid() {
 		return true
 	}
-	if v = fieldpath.Deref(v); n.all && !n.unordered || fieldpath.Opaque(v.Type()) {
+	if v = fieldpath.Deref(v); n.all && (!n.unordered || v.Kind() != reflect.Slice) || fieldpath.Opaque(v.Type()) {
 		return false
 	}
 	switch v.Kind() {

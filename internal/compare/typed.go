@@ -80,7 +80,7 @@ func (s *step) equal(x, y unsafe.Pointer, depth int) bool {
 		type quantities = map[string]resource.Quantity
 		return equalMaps(at[quantities](x), at[quantities](y), s.node, equalQuantities, never)
 	case opJSONMap:
-		return equalJSONMaps(at[map[string]any](x), at[map[string]any](y), s.node)
+		return equalJSONMaps(at[map[string]any](x), at[map[string]any](y), s.node, depth)
 	case opMap:
 		mx, my := at[unsafe.Pointer](x), at[unsafe.Pointer](y)
 		return mx == my || s.equalOtherMaps(heapValue(s.typ, mx), heapValue(s.typ, my), depth)

@@ -2,17 +2,18 @@ package compare
 
 import "reflect"
 
-func equalJSONMaps(a, b map[string]any, n *node) bool {
-	return equalMaps(a, b, n, equalJSON, vacantJSON)
+func equalJSONMaps(a, b map[string]any, n *node, depth int) bool {
+	return equalMaps(a, b, n, func(x, y any, n *node) bool { return equalAny(x, y, n, depth+1) }, vacantJSON)
 }
-
-func equalJSON(a, b any, n *node) bool { return equalAny(a, b, n, 0) }
 
 func vacantJSON(v any, n *node) bool { return n.vacant(reflect.ValueOf(v)) }
 
 func equalAny(a, b any, n *node, depth int) bool {
 	if n == nothing {
 		return true
+	}
+	if depth > maxDepth {
+		return false
 	}
 	if a == nil || b == nil {
 		return a == b || !n.all && vacantJSON(a, n) && vacantJSON(b, n)
@@ -22,18 +23,18 @@ func equalAny(a, b any, n *node, depth int) bool {
 		return a == b
 	case map[string]any:
 		y, ok := b.(map[string]any)
-		return ok && equalJSONMaps(x, y, n)
+		return ok && equalJSONMaps(x, y, n, depth)
 	case []any:
 		y, ok := b.([]any)
-		return ok && equalJSONLists(x, y, n)
+		return ok && equalJSONLists(x, y, n, depth)
 	}
 	x, y := reflect.ValueOf(a), reflect.ValueOf(b)
 	return x.Type() == y.Type() && wholeValues.plan(x.Type()).equal(address(x), address(y), depth)
 }
 
-func equalJSONLists(a, b []any, n *node) bool {
+func equalJSONLists(a, b []any, n *node, depth int) bool {
 	element := n.element()
-	same := func(i, j int) bool { return equalJSON(a[i], b[j], element) }
+	same := func(i, j int) bool { return equalAny(a[i], b[j], element, depth+1) }
 	if n.unordered {
 		counts := func(v any) bool {
 			condition, _ := v.(map[string]any)

@@ -110,6 +110,9 @@ func graftMap(onto, from reflect.Value, p Path, holder bool) reflect.Value {
 		keys = []reflect.Value{reflect.ValueOf(p[0].Name).Convert(onto.Type().Key())}
 	}
 	for _, key := range keys {
+		if p[0].Each && !from.MapIndex(key).IsValid() {
+			continue // A new entry is a change, whatever it holds.
+		}
 		result.SetMapIndex(key, graft(onto.MapIndex(key), from.MapIndex(key), p[1:], holder))
 	}
 	return result
