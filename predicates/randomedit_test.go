@@ -80,6 +80,10 @@ func (e editor) visitField(v reflect.Value, at place, act func(reflect.Value)) p
 	i := e.Intn(v.NumField())
 	if conditions, ok := v.Type().FieldByName("Conditions"); ok && e.Intn(2) == 0 { // Where the noise is.
 		i = conditions.Index[0]
+		if e.Intn(3) == 0 {
+			act(v.Field(i))
+			return append(at, "conditions")
+		}
 	}
 	name, _, _ := strings.Cut(v.Type().Field(i).Tag.Get("json"), ",")
 	if name == "" {
@@ -93,7 +97,7 @@ func (e editor) change(v reflect.Value) {
 	switch choice := e.Intn(4); {
 	case choice == 0:
 		v.SetZero()
-	case choice == 1 && v.Kind() == reflect.Slice && v.Len() > 1:
+	case choice <= 2 && v.Kind() == reflect.Slice && v.Len() > 1:
 		reflect.Swapper(v.Interface())(0, 1)
 	default:
 		e.filler.Fill(v.Addr().Interface())

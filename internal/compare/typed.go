@@ -54,8 +54,8 @@ func (p *plan) equal(a, b unsafe.Pointer, depth int) bool {
 }
 
 type slice struct {
-	data     unsafe.Pointer
-	len, cap int
+	data   unsafe.Pointer
+	len, _ int
 }
 
 func (s slice) index(i int, size uintptr) unsafe.Pointer { return unsafe.Add(s.data, uintptr(i)*size) }
