@@ -29,10 +29,13 @@ func run(ctx context.Context, op *envtest.Operator, b *builder.Builder, r reconc
 	Start(ctx, op)
 }
 
+type widgetFunc = func(context.Context, client.Client, *testapi.Widget) error
+
 // onWidget reconciles the Widgets that exist.
-func onWidget(op *envtest.Operator, f func(context.Context, client.Client, *testapi.Widget) error) reconcile.Reconciler {
+func onWidget(op *envtest.Operator, f widgetFunc) reconcile.Reconciler {
 	c := op.Manager.GetClient()
-	return reconcile.AsReconciler(c, objectFunc(func(ctx context.Context, w *testapi.Widget) error { return f(ctx, c, w) }))
+	withClient := func(ctx context.Context, w *testapi.Widget) error { return f(ctx, c, w) }
+	return reconcile.AsReconciler(c, objectFunc(withClient))
 }
 
 type objectFunc func(context.Context, *testapi.Widget) error
