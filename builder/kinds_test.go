@@ -42,6 +42,7 @@ var _ = It("hears a content edit of every kind, where upstream's generation filt
 			WithEventFilter(predicate.GenerationChangedPredicate{}).Complete(Idle)).To(Succeed())
 
 		obj.SetName(Namespace)
+		obj.SetGeneration(3) // As in a copy. A kind that keeps no generation stays at it.
 		if Must(Env.Client.IsObjectNamespaced(obj)) {
 			obj.SetNamespace(Namespace)
 		}

@@ -56,11 +56,12 @@ var _ = Describe("WatchesReferenced", func() {
 			return w
 		}
 		far := refer("far", testapi.Ref{Namespace: elsewhere.Namespace, Name: "s"})
+		joined := refer("joined", testapi.Ref{Name: elsewhere.Namespace + "/s"})
 		near := refer("near", testapi.Ref{APIVersion: "v1", Kind: "secret", Name: " s "})
 		refer("kind", testapi.Ref{Kind: "ConfigMap", Name: "s"})
 		refer("group", testapi.Ref{Group: "vault.example", Kind: "Secret", Name: "s"})
 		run(ctx, op, widgets(op).WatchesReferenced(&corev1.Secret{}, handlers.ByPath("spec.refs")), Idle)
-		Expect(Step(ctx, op, Create(elsewhere))).To(WakeOnly("widget", far))
+		Expect(Step(ctx, op, Create(elsewhere))).To(WakeOnly("widget", far, joined))
 		Expect(Step(ctx, op, Create(secret))).To(WakeOnly("widget", near))
 	})
 

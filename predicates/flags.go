@@ -25,14 +25,23 @@ func FeatureFlagChanged[T client.Object, M ~map[K]V, K ~string, V any](flags fun
 // [FeatureFlagChanged].
 func LabelChanged(keys ...string) Change {
 	name := call("LabelChanged", keys...)
-	return newChange(name, wellFormed(name, keys), object.NewKeys(keys...).LabelsDiffer)
+	return newChange(name, metadataKeys(name, keys), object.NewKeys(keys...).LabelsDiffer)
 }
 
 // AnnotationChanged passes an update in which one of these annotations came, went or changed. Keys are
 // written as for [FeatureFlagChanged].
 func AnnotationChanged(keys ...string) Change {
 	name := call("AnnotationChanged", keys...)
-	return newChange(name, wellFormed(name, keys), object.NewKeys(keys...).AnnotationsDiffer)
+	return newChange(name, metadataKeys(name, keys), object.NewKeys(keys...).AnnotationsDiffer)
+}
+
+func metadataKeys(name string, keys []string) func(client.Object) error {
+	for _, key := range keys {
+		if strings.ContainsAny(strings.TrimSpace(key), "=!, ") {
+			return always(fmt.Errorf("%s: %q is not a key (name each key apart, with no value)", name, key))
+		}
+	}
+	return wellFormed(name, keys)
 }
 
 // wellFormed refuses keys that would never match what their writer meant.

@@ -1,7 +1,6 @@
 package predicates
 
 import (
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/internal/compare"
@@ -57,8 +56,17 @@ func generationMoved(before, after client.Object) bool {
 
 // blind reports whether obj's content could have changed with nothing to show for it.
 func blind(obj client.Object) bool {
-	// A PriorityClass starts at generation 1 and stays there.
-	stuck := schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
-	return object.IsMetadata(obj) &&
-		(obj.GetGeneration() <= 0 || obj.GetObjectKind().GroupVersionKind().GroupKind() == stuck)
+	if !object.IsMetadata(obj) {
+		return false
+	}
+	// Most kinds of these groups stay at the generation that they were created with, which a copy of another
+	// object's metadata can put above zero.
+	switch kind := obj.GetObjectKind().GroupVersionKind(); kind.Group {
+	case "":
+		return obj.GetGeneration() <= 0 || kind.Kind != "" && kind.Kind != "Pod"
+	case "autoscaling", "certificates.k8s.io", "coordination.k8s.io", "events.k8s.io", "node.k8s.io",
+		"rbac.authorization.k8s.io", "scheduling.k8s.io", "storage.k8s.io":
+		return true
+	}
+	return obj.GetGeneration() <= 0
 }

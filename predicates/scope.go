@@ -27,14 +27,9 @@ func newScope(name string, check func(client.Object) error, holds func(client.Ob
 	return Scope{&objectSet{definition{name: name, check: check}, holds}}
 }
 
-// Named holds the objects with one of these names, in any namespace. None named means any.
+// Named holds the objects with one of these names, in any namespace. None named, or "", means any.
 func Named(names ...string) Scope {
-	name := call("Named", names...)
-	if slices.ContainsFunc(names, func(text string) bool { return strings.Contains(text, "/") }) {
-		err := fmt.Errorf("%s: no name holds a / (give the namespace to InNamespace)", name)
-		return newScope(name, always(err), nil)
-	}
-	return oneOf(name, names, client.Object.GetName)
+	return oneOf(call("Named", names...), names, client.Object.GetName)
 }
 
 // InNamespace holds the objects in one of these namespaces. None named, or "", means any.
@@ -47,6 +42,11 @@ func InNamespace(namespaces ...string) Scope {
 func oneOf(name string, values []string, get func(client.Object) string) Scope {
 	wanted := sets.New[string]()
 	for _, value := range values {
+		if strings.ContainsAny(value, "/*,") {
+			err := fmt.Errorf("%s: %q is not one exact name (list each apart, and give the namespace to InNamespace)",
+				name, value)
+			return newScope(name, always(err), nil)
+		}
 		// Few kinds allow capitals in a name, so both spellings count.
 		wanted.Insert(strings.TrimSpace(value), strings.ToLower(strings.TrimSpace(value)))
 	}

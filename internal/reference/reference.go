@@ -89,6 +89,9 @@ func (r Reference) pointers(referrer client.Object) ([]Pointer, error) {
 			return nil, cmp.Or(panicked, err)
 		}
 		for _, p := range read {
+			if namespace, name, both := strings.Cut(p.Name, "/"); both { // No object's name holds a slash.
+				p.Namespace, p.Name = namespace, name
+			}
 			p.Name = strings.TrimSpace(p.Name)
 			p.Namespace = cmp.Or(strings.TrimSpace(p.Namespace), referrer.GetNamespace())
 			if p.Name != "" {
