@@ -43,9 +43,6 @@ var _ = Describe("Build", func() {
 		Entry("a misspelt reference", refers(handlers.ByPath("spec.secertName")),
 			`watch on Secret: path "spec.secertName": testapi.Spec has no field "secertName" (did you mean "secretName"?)`),
 		Entry("a misspelt rule", with(builder.When(predicates.PathChanged("spec.sise"))), `did you mean "size"?`),
-		Entry("a write-only path", func(b chain) chain {
-			return b.For(secret, builder.When(predicates.PathChanged("stringData[key]")))
-		}, "never returns it"),
 		Entry("a rule for another type", with(builder.When(predicates.FieldChanged((*corev1.Pod).GetName))),
 			"takes *v1.Pod, but the object is a *testapi.Widget"),
 		Entry("a typed rule on metadata", with(builder.OnlyMetadata, builder.When(predicates.FeatureFlagChanged(flagsOf))),

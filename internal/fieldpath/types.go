@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -92,9 +91,6 @@ func collect(found map[string][]int, t reflect.Type, prefix []int, within []refl
 // Resolve checks the path against obj's Go type and returns the type at its end. That is nil where Go
 // cannot tell: in unstructured objects, in free-form fields, and outside a metadata-only object's metadata.
 func (p Path) Resolve(obj runtime.Object) (reflect.Type, error) {
-	if _, secret := obj.(*corev1.Secret); secret && p[0].Name == "stringData" {
-		return nil, fmt.Errorf("path %q: the API server never returns it (write data)", p)
-	}
 	t := reflect.TypeOf(obj)
 	switch obj.(type) {
 	case runtime.Unstructured, *metav1.PartialObjectMetadata:
