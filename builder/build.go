@@ -49,16 +49,19 @@ func (b *Builder) assemble(p *plan, r reconcile.Reconciler) (controller.Controll
 		}
 	}
 	options := b.controllerOptions(p)
-	run := &runner{reconciler: r, log: options.LogConstructor(nil), instrumented: instrument.Of(b.mgr) != nil}
+	run := &runner{reconciler: r, tracker: p.tracker, log: options.LogConstructor(nil), instrumented: instrument.Of(b.mgr) != nil}
 	options.Reconciler = run
-	c, err := controller.New(p.name, b.mgr, options)
+	inner, err := controller.New(p.name, b.mgr, options)
 	if err != nil {
 		return nil, err
 	}
+	c := quietController{inner, run}
 	var sources []source.Source
 	for _, w := range p.watches {
-		w.runner = run
 		sources = append(sources, w)
+	}
+	if p.tracker != nil {
+		sources = append(sources, b.readsSource(p, run))
 	}
 	for _, src := range slices.Concat(sources, b.sources) {
 		if err := c.Watch(src); err != nil {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/quietwatch/quietwatch/handlers"
+	"github.com/quietwatch/quietwatch/internal/tracking"
 )
 
 // Builder builds one controller. Its methods gather mistakes, and Build returns them all.
@@ -25,6 +26,8 @@ type Builder struct {
 	filters        []predicate.Predicate
 	options        controller.Options
 	logConstructor func(*reconcile.Request) logr.Logger
+	tracksReads    bool
+	readOptions    []tracking.Option
 	errs           []error
 }
 
@@ -36,6 +39,8 @@ const (
 	viaOwns       method = "Owns"
 	viaWatches    method = "Watches"
 	viaReferenced method = "WatchesReferenced"
+	viaReads      method = "WatchesReads"
+	viaSource     method = "Source"
 )
 
 // declaration is a watch as the user wrote it.

@@ -20,15 +20,20 @@ const maxWarnedPaths = 10
 type events struct{ *watch }
 
 func (w events) Create(ctx context.Context, e event.CreateEvent, q enqueue.Queue) {
-	w.suspects(e.Object)
+	suspects := w.suspects(e.Object)
 	if w.rule.passes(e.Object, func(p predicate.Predicate) bool { return p.Create(e) }) {
+		q = w.withoutEchoes(ctx, q, suspects, nil, e.Object)
 		w.handle(func(h handler.EventHandler) { h.Create(ctx, e, q) })
 	}
 }
 
 func (w events) Update(ctx context.Context, e event.UpdateEvent, q enqueue.Queue) {
 	suspects := w.suspects(e.ObjectNew)
-	if w.rule.passesUpdate(ctx, e) {
+	verdict := w.rule.judge(ctx, e)
+	if verdict == passed {
+		q = w.withoutEchoes(ctx, q, suspects, e.ObjectOld, e.ObjectNew)
+	}
+	if verdict != dropped {
 		w.handle(func(h handler.EventHandler) { h.Update(ctx, e, q) })
 	} else if w.ledger != nil && w.rule.primary && w.rule.unstated && !w.warnedStatus.Load() {
 		w.warnOfForeignStatus(ctx, e, suspects)
@@ -68,7 +73,7 @@ func (w events) warnOfForeignStatus(ctx context.Context, e event.UpdateEvent, su
 			return
 		}
 		paths, _ := compare.Status.Diff(before, after, maxWarnedPaths)
-		w.runner.log.Info("Warning: someone else changed the status, and the default rule of For did not wake "+
+		w.log().Info("Warning: someone else changed the status, and the default rule of For did not wake "+
 			"this controller. If it acts on that status, say builder.When(predicates.AnythingChanged()). "+
 			"If not, say builder.When(predicates.DesiredStateChanged()) to silence this. Logged once",
 			"object", client.ObjectKeyFromObject(after), "paths", paths)

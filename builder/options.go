@@ -29,6 +29,7 @@ type settings struct {
 	where      []predicates.Scope
 
 	loud, onlyMetadata, everyOwner bool
+	optional, ignoreOwnWrites      bool
 	nilOption                      bool
 }
 
@@ -67,6 +68,14 @@ func Where(scopes ...predicates.Scope) Option {
 // Loud passes every event, as the upstream builder does. It cannot stand beside [When].
 func Loud() Option {
 	return option(func(s *settings) { s.loud = true })
+}
+
+// Optional lets the manager start although the kind's CRD is absent. The watch begins within seconds of its
+// arrival, and on Owns that wakes every owner once, so that it can make its children. It needs no right to read CRDs.
+//
+// While the kind is absent, the watch asks the API server's discovery for it every two seconds.
+func Optional() Option {
+	return option(func(s *settings) { s.optional = true })
 }
 
 // WithPredicates means what it does upstream: all must pass, on every type of event. It replaces the watch's

@@ -1,17 +1,20 @@
 package builder
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/quietwatch/quietwatch/handlers"
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/reference"
+	"github.com/quietwatch/quietwatch/internal/tracking"
 )
 
 // plan is a chain, checked and with its defaults filled in. Making one changes nothing in the manager.
@@ -20,6 +23,7 @@ type plan struct {
 	primary *watch
 	watches []*watch
 	indexes []*reference.Index
+	tracker *tracking.Tracker
 	extras  []string // what else Describe has to say
 	errs    []error
 }
@@ -37,7 +41,7 @@ func (b *Builder) Describe() string {
 
 func (p *plan) lines() (lines []string) {
 	for _, w := range p.watches {
-		lines = append(lines, w.name+": "+w.rule.String())
+		lines = append(lines, w.name+": "+w.describe())
 	}
 	return append(lines, p.extras...)
 }
@@ -62,9 +66,14 @@ func (b *Builder) plan() *plan {
 	for _, src := range b.sources {
 		if object.IsNil(src) {
 			p.fail(errors.New("WatchesRawSource: the source is nil"))
+		} else if w, ok := src.(*watch); ok {
+			p.extras = append(p.extras, w.name+": "+w.describe())
 		} else {
 			p.extras = append(p.extras, "WatchesRawSource "+nameOf(src)+": untouched")
 		}
+	}
+	if b.tracksReads {
+		b.planReads(p)
 	}
 	if b.primary == nil && len(b.others)+len(b.sources) == 0 {
 		p.fail(errors.New("nothing would wake it (call For, Watches or WatchesRawSource)"))
@@ -81,27 +90,27 @@ func (b *Builder) planWatch(p *plan, d declaration) *watch {
 		p.fail(err)
 		return nil
 	}
-	if routing := b.route(p, w, d); routing != nil {
-		err = errors.Join(err, w.mistake(routing))
-	}
-	if err != nil {
+	middles, routing := b.route(p, w, d)
+	if err := errors.Join(err, w.mistake(routing)); err != nil {
 		p.fail(err)
 	}
-	p.add(w)
+	for _, each := range append([]*watch{w}, middles...) {
+		p.add(each)
+	}
 	return w
 }
 
-// route gives the watch its handler.
-func (b *Builder) route(p *plan, w *watch, d declaration) error {
+// route gives the watch its handler, and returns any further watches that this needs.
+func (b *Builder) route(p *plan, w *watch, d declaration) ([]*watch, error) {
+	if p.primary != nil {
+		w.everyone, _ = handlers.EnqueueAll(b.mgr, p.primary.object)
+	}
 	switch {
 	case d.method == viaFor:
 		w.handler = &handler.EnqueueRequestForObject{}
 	case d.method == viaWatches:
-		if p.primary != nil {
-			w.everyone, _ = handlers.EnqueueAll(b.mgr, p.primary.object)
-		}
 	case b.primary == nil:
-		return fmt.Errorf("%s needs For, to know whom to wake", d.method)
+		return nil, fmt.Errorf("%s needs For, to know whom to wake", d.method)
 	case p.primary == nil: // Its mistake is reported.
 	case d.method == viaOwns:
 		var opts []handler.OwnerOption
@@ -109,17 +118,15 @@ func (b *Builder) route(p *plan, w *watch, d declaration) error {
 			opts = append(opts, handler.OnlyControllerOwner())
 		}
 		w.handler = handler.EnqueueRequestForOwner(b.mgr.GetScheme(), b.mgr.GetRESTMapper(), b.primary.object, opts...)
-	case d.method == viaReferenced:
-		w.name += " " + d.ref.String()
-		index, err := reference.NewIndex(b.mgr, p.primary.object, reference.Reference(d.ref), w.object)
-		if err != nil {
-			return err
+		if w.everyone != nil {
+			w.arrived = func(ctx context.Context, q enqueue.Queue) {
+				w.everyone.Generic(ctx, event.GenericEvent{Object: w.object}, q)
+			}
 		}
-		p.indexes = append(p.indexes, index)
-		p.primary.rule.repointed = append(p.primary.rule.repointed, index.Repointed)
-		w.handler = enqueue.Objects(w.name, index.Referrers)
+	case d.method == viaReferenced:
+		return b.routeReferenced(p, w, d)
 	}
-	return nil
+	return nil, nil
 }
 
 // add numbers a watch whose name another has.

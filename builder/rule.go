@@ -96,24 +96,36 @@ func (r *rule) passes(obj client.Object, ask func(predicate.Predicate) bool) boo
 	return r.inScope(obj) && ask(r.change) && r.filtersPass(ask)
 }
 
-func (r *rule) passesUpdate(ctx context.Context, e event.UpdateEvent) bool {
+// verdict is what a rule says of an update.
+type verdict int
+
+const (
+	dropped verdict = iota
+	passed
+	// binding also holds for the echo of a request's own write.
+	binding
+)
+
+func (r *rule) judge(ctx context.Context, e event.UpdateEvent) verdict {
 	before, after := e.ObjectOld, e.ObjectNew
-	if was, is := r.inScope(before), r.inScope(after); !was || !is {
-		return was != is
+	if was, is := r.inScope(before), r.inScope(after); was != is {
+		return binding
+	} else if !is {
+		return dropped
 	}
 	covered := func() bool { return r.change.Generic(event.GenericEvent{Object: after}) }
+	for _, repointed := range r.repointed {
+		if repointed(ctx, before, after) && covered() {
+			return binding
+		}
+	}
 	if r.change.Update(e) || r.transformed && !compare.Substance.Differs(before, after) && covered() {
 		if r.filtersPass(func(p predicate.Predicate) bool { return p.Update(e) }) ||
 			r.primary && object.OwnAnnotations.AnnotationsDiffer(before, after) {
-			return true
+			return passed
 		}
 	}
-	for _, repointed := range r.repointed {
-		if repointed(ctx, before, after) {
-			return covered()
-		}
-	}
-	return false
+	return dropped
 }
 
 func (r *rule) inScope(obj client.Object) bool {

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/instrument"
+	"github.com/quietwatch/quietwatch/internal/tracking"
 )
 
 // runner stands between a controller and its user's reconciler.
@@ -15,6 +16,7 @@ type runner struct {
 	reconciler   reconcile.Reconciler
 	log          logr.Logger
 	instrumented bool
+	tracker      *tracking.Tracker // nil without WatchesReads
 
 	mu      sync.RWMutex
 	watches []*watch // those with a ledger; only appended to
@@ -33,20 +35,31 @@ func (r *runner) started() []*watch {
 }
 
 func (r *runner) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	if r.instrumented {
-		for _, w := range r.started() {
-			w.ledger.RunBegins(request)
-		}
-		ctx = instrument.WithObserver(ctx, &run{runner: r, request: request})
+	if !r.instrumented {
+		return r.reconciler.Reconcile(ctx, request)
 	}
-	return r.reconciler.Reconcile(ctx, request)
+	for _, w := range r.started() {
+		w.ledger.RunBegins(request)
+	}
+	this, complete := &run{runner: r, request: request}, false
+	if r.tracker != nil {
+		reads := r.tracker.Begin(request)
+		defer func() { reads.End(complete) }()
+		this.reads = reads
+	}
+	result, err := r.reconciler.Reconcile(instrument.WithObserver(ctx, this), request)
+	complete = err == nil && !result.Requeue //nolint:staticcheck // Deprecated, and still honoured upstream.
+	return result, err
 }
 
 // run is one reconcile.
 type run struct {
 	runner  *runner
 	request reconcile.Request
+	reads   instrument.ReadObserver
 }
+
+func (r *run) Reads() instrument.ReadObserver { return r.reads }
 
 func (r *run) Writing(write *instrument.Write) func(instrument.Reply) {
 	var waiting []func(instrument.Reply)

@@ -11,8 +11,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/go-logr/logr"
 
 	"github.com/quietwatch/quietwatch/internal/echo"
 	"github.com/quietwatch/quietwatch/internal/enqueue"
@@ -32,9 +34,18 @@ type watch struct {
 	// everyone stands in for a handler that panics. It may be nil.
 	everyone handler.EventHandler
 
-	runner *runner
-	ledger *echo.Ledger // nil without Instrument
-	source source.SyncingSource
+	optional    bool
+	transformed bool // the cache may have stripped what changed
+	ownWrites   ownWrites
+	// arrived, if set, is called when a kind that was absent is served.
+	arrived func(context.Context, enqueue.Queue)
+
+	runner   atomic.Pointer[runner] // nil in another builder's controller
+	ledger   *echo.Ledger           // nil without Instrument
+	started  atomic.Bool
+	attached atomic.Bool   // it has asked for its informer
+	released chan struct{} // closed when the controller need wait no longer
+	failure  error         // set before that
 
 	panics       recovery.Guard
 	warnedStatus atomic.Bool
@@ -46,7 +57,10 @@ func newWatch(c cluster.Cluster, d declaration, filters []predicate.Predicate) (
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", d.method, err)
 	}
-	w := &watch{name: string(d.method) + " " + kind.Kind, cluster: c, kind: kind, object: d.object, handler: d.handler}
+	w := &watch{
+		name: string(d.method) + " " + kind.Kind, cluster: c, kind: kind, object: d.object, handler: d.handler,
+		optional: d.optional, transformed: instrument.Of(c).Transforms(kind), released: make(chan struct{}),
+	}
 	if d.onlyMetadata {
 		w.object = object.Metadata(kind)
 	}
@@ -54,11 +68,42 @@ func newWatch(c cluster.Cluster, d declaration, filters []predicate.Predicate) (
 		w.name += " (metadata)"
 	}
 	w.rule, err = newRule(d, filters, w.object)
-	w.rule.transformed = instrument.Of(c).Transforms(kind)
-	if d.method == viaWatches && object.IsNil(d.handler) {
+	w.rule.transformed = w.transformed
+	if (d.method == viaWatches || d.method == viaSource) && object.IsNil(d.handler) {
 		err = errors.Join(err, errors.New("the handler is nil"))
+	} else if checked, ok := d.handler.(enqueue.Checked); ok {
+		err = errors.Join(err, checked.Check(w.object))
+	}
+	if d.ignoreOwnWrites {
+		if w.ownWrites = ignoreOwnWrites; d.method == viaFor {
+			w.ownWrites = ignoreOwnStatus
+		}
+		if instrument.Of(c) == nil {
+			err = errors.Join(err, needsInstrument("IgnoreOwnWrites"))
+		}
 	}
 	return w, w.mistake(err)
+}
+
+func (w *watch) describe() string {
+	text := w.rule.String()
+	switch w.ownWrites {
+	case ignoreOwnStatus:
+		text += ", ignoring own status writes"
+	case ignoreOwnWrites:
+		text += ", ignoring own writes"
+	}
+	if w.optional {
+		text += ", optional"
+	}
+	return text
+}
+
+func (w *watch) log() logr.Logger {
+	if r := w.runner.Load(); r != nil {
+		return r.log
+	}
+	return log.Log.WithName("quietwatch")
 }
 
 func (w *watch) mistake(err error) error {
@@ -70,19 +115,11 @@ func (w *watch) mistake(err error) error {
 
 func (w *watch) String() string { return w.name }
 
-func (w *watch) Start(ctx context.Context, q enqueue.Queue) error {
-	if w.runner.instrumented {
-		w.ledger = echo.NewLedger(func(key client.ObjectKey) (string, bool) { return w.cached(ctx, key) }, q.Add)
-		w.runner.add(w)
-	}
-	w.source = source.Kind(w.cluster.GetCache(), w.object, handler.EventHandler(events{w}))
-	return w.source.Start(ctx, q)
-}
-
-func (w *watch) WaitForSync(ctx context.Context) error { return w.source.WaitForSync(ctx) }
-
 // cached returns the version of an object in the watch's informer, without waiting for that to fill.
 func (w *watch) cached(ctx context.Context, key client.ObjectKey) (version string, found bool) {
+	if !w.attached.Load() {
+		return "", false
+	}
 	c, obj := w.cluster.GetCache(), object.Empty(w.object)
 	informer, err := c.GetInformer(ctx, obj, cache.BlockUntilSynced(false))
 	if err != nil || !informer.HasSynced() || c.Get(ctx, key, obj, client.UnsafeDisableDeepCopy) != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/object"
+	"github.com/quietwatch/quietwatch/internal/reference"
 )
 
 // EnqueueForReferencing enqueues the objects of referrer's kind that refer to the event's object.
@@ -21,7 +22,21 @@ func EnqueueForReferencing(c cluster.Cluster, referrer client.Object, ref Refere
 	if err != nil {
 		return nil, err
 	}
-	return enqueue.Objects(ref.String(), index.Referrers), nil
+	h := enqueue.Objects(ref.String(), index.Referrers)
+	return enqueue.Checked{EventHandler: h, Check: reference.Reference(ref).ValidateTarget}, nil
+}
+
+// EnqueueReferenced enqueues the objects of target's kind that the event's object refers to, as when a child
+// names its parent.
+//
+// It learns the referrer's type only from its watch, so only this module's builder can check ref at set-up.
+func EnqueueReferenced(c cluster.Cluster, target client.Object, ref Reference) (handler.EventHandler, error) {
+	find, err := reference.Forward(c, target, reference.Reference(ref))
+	if err != nil {
+		return nil, err
+	}
+	h := enqueue.Handler(ref.String(), find)
+	return enqueue.Checked{EventHandler: h, Check: reference.Reference(ref).Validate}, nil
 }
 
 // EnqueueAll enqueues every cached object of the kind, whatever the event.

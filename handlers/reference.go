@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/internal/reference"
@@ -37,6 +38,21 @@ func ByKey[T client.Object](keys func(T) []client.ObjectKey) Reference {
 	})
 }
 
+// BySelector reads label selectors, which match targets as a name with no namespace would. A nil selector
+// matches nothing, and an empty one everything.
+//
+// A selector that requires no label is looked at for every target in its namespace.
+func BySelector[T client.Object](selectors func(T) []*metav1.LabelSelector) Reference {
+	return byFunc("BySelector", selectors, reference.Selecting)
+}
+
+// ByMatch asks a function about each pair, in whatever namespaces.
+//
+// It is not indexed: each event of a target costs a call for every referrer.
+func ByMatch[T, U client.Object](match func(referrer T, target U) bool) Reference {
+	return Reference(reference.Match(match))
+}
+
 func byFunc[T client.Object, V any](name string, read func(T) []V, point func(V) (reference.Pointer, error)) Reference {
 	name = fmt.Sprintf("%s(func(%s))", name, reflect.TypeFor[T]())
 	return Reference(reference.Func(name, read == nil, func(referrer T) (pointers []reference.Pointer, _ error) {
@@ -57,6 +73,14 @@ func (r Reference) Or(others ...Reference) Reference {
 		r = Reference(reference.Reference(r).Or(reference.Reference(other)))
 	}
 	return r
+}
+
+// Through follows this Reference to objects of via's kind, and next from those to the targets. A change of the
+// object in the middle wakes too.
+//
+// It works only in the builder's WatchesReferenced, which adds the watch on via.
+func (r Reference) Through(via client.Object, next Reference) Reference {
+	return Reference(reference.Reference(r).Through(via, reference.Reference(next)))
 }
 
 // String returns the Reference as it would be written in Go.

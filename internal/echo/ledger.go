@@ -28,6 +28,8 @@ const (
 type Ledger struct {
 	cached func(client.ObjectKey) (version string, found bool)
 	wake   func(reconcile.Request)
+	// explaining keeps what each write asked for.
+	explaining bool
 
 	mu        sync.Mutex
 	flying    []*Entry
@@ -40,6 +42,7 @@ type Ledger struct {
 type Entry struct {
 	Request reconcile.Request
 
+	asked     *request
 	key       client.ObjectKey
 	version   string // of the reply; if uncertain, a version that the write came after
 	uncertain bool   // it failed, and may have taken effect
@@ -49,10 +52,11 @@ type Entry struct {
 	done      chan struct{}
 }
 
-// NewLedger takes a look into the watch's cache, which must not block, and a way to enqueue.
-func NewLedger(cached func(client.ObjectKey) (string, bool), wake func(reconcile.Request)) *Ledger {
+// NewLedger takes a look into the watch's cache, which must not block, and a way to enqueue. Without
+// explaining, [Suspects.Explain] is always false.
+func NewLedger(cached func(client.ObjectKey) (string, bool), wake func(reconcile.Request), explaining bool) *Ledger {
 	return &Ledger{
-		cached: cached, wake: wake, nextSweep: sweepAt,
+		cached: cached, wake: wake, explaining: explaining, nextSweep: sweepAt,
 		byKey: map[client.ObjectKey][]*Entry{}, unchecked: map[reconcile.Request]sets.Set[*Entry]{},
 	}
 }
@@ -60,6 +64,9 @@ func NewLedger(cached func(client.ObjectKey) (string, bool), wake func(reconcile
 // Writing records a write before it is sent, since its echo may come before its reply.
 func (l *Ledger) Writing(request reconcile.Request, w *instrument.Write) (done func(instrument.Reply)) {
 	e := &Entry{Request: request, key: w.Key, done: make(chan struct{})}
+	if l.explaining {
+		e.asked = newRequest(w)
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.flying = append(l.flying, e)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/harness"
 )
@@ -44,4 +45,17 @@ func (s Suspects) MayHaveMade(obj client.Object) bool {
 func (e *Entry) made(obj client.Object) bool {
 	return !e.uncertain && e.version != "" && e.version == obj.GetResourceVersion() &&
 		e.key == client.ObjectKeyFromObject(obj)
+}
+
+// Of returns the writes of one request.
+func (s Suspects) Of(request reconcile.Request) Suspects {
+	return slices.DeleteFunc(slices.Clone(s), func(e *Entry) bool { return e.Request != request })
+}
+
+// Explain reports whether one of the writes is known to be all that an event shows. Before is nil for a create.
+// Blind says that the event does not show all of the object. Call it within Then.
+func (s Suspects) Explain(before, after client.Object, blind bool) bool {
+	return slices.ContainsFunc(s, func(e *Entry) bool {
+		return e.asked != nil && e.made(after) && e.asked.explains(before, after, blind)
+	})
 }

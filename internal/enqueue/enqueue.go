@@ -49,12 +49,23 @@ func Handler(name string, find LookUp) handler.EventHandler {
 func Objects(name string, find func(context.Context, client.Object) ([]client.Object, error)) handler.EventHandler {
 	return Handler(name, func(ctx context.Context, obj client.Object) ([]reconcile.Request, error) {
 		objects, err := find(ctx, obj)
-		requests := make([]reconcile.Request, len(objects))
-		for i, obj := range objects {
-			requests[i].NamespacedName = client.ObjectKeyFromObject(obj)
-		}
-		return requests, err
+		return Requests(objects), err
 	})
+}
+
+// Requests returns one request for each object.
+func Requests(objects []client.Object) []reconcile.Request {
+	requests := make([]reconcile.Request, len(objects))
+	for i, obj := range objects {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(obj)
+	}
+	return requests
+}
+
+// Checked is a handler that the builder can hold against the watched type.
+type Checked struct {
+	handler.EventHandler
+	Check func(watched client.Object) error
 }
 
 type mapper struct {

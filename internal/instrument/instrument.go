@@ -16,6 +16,8 @@ import (
 type Observer interface {
 	// Writing is called before a write is sent, and done after it returned.
 	Writing(w *Write) (done func(Reply))
+	// Reads returns nil if reads are not observed.
+	Reads() ReadObserver
 }
 
 type observerKey struct{}

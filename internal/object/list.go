@@ -10,6 +10,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 )
 
+// ErrNoCluster is the mistake of a nil cluster.
+var ErrNoCluster = errors.New("the cluster is nil (pass the manager)")
+
 // Lister lists one kind from a cluster's cache.
 type Lister struct {
 	cache client.Reader
@@ -19,7 +22,7 @@ type Lister struct {
 // NewLister lists objects such as item.
 func NewLister(c cluster.Cluster, item client.Object) (Lister, error) {
 	if IsNil(c) {
-		return Lister{}, errors.New("the cluster is nil (pass the manager)")
+		return Lister{}, ErrNoCluster
 	}
 	empty, err := EmptyList(item, c.GetScheme())
 	return Lister{cache: c.GetCache(), empty: empty}, err

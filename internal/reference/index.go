@@ -1,8 +1,8 @@
 package reference
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -10,27 +10,25 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/quietwatch/quietwatch/internal/compare"
 	"github.com/quietwatch/quietwatch/internal/object"
-	"github.com/quietwatch/quietwatch/internal/recovery"
 )
 
 // Index finds the referrers of a target. It is a field index of the cache, which changes together with the
 // cached objects: by the time a reconcile can read a reference, a look-up finds it.
 //
 // Its values are "namespace/name"; "/name" for that name in any namespace; "*/name" for a cluster-scoped
-// target; and everyTarget.
+// target; and everyTarget. A selector stands in the place of a name.
 type Index struct {
 	cluster  cluster.Cluster
 	referrer client.Object
 	ref      Reference
 	lister   object.Lister
+	targets  object.Lister // of the only kind that is looked up, if the reference is not indexed
 	field    string
 	// namespacedTargets saves the values that only cluster-scoped targets ask for.
 	namespacedTargets bool
@@ -40,7 +38,8 @@ type Index struct {
 
 	// Each says that some referrer has needed a further look-up, or a closer look.
 	anyNamespace, anyTarget, anyQualified atomic.Bool
-	logged                                *lru.Cache
+	selectors                             keySets
+	faults                                faultLog
 }
 
 const everyTarget = "?"
@@ -51,16 +50,19 @@ func NewIndex(c cluster.Cluster, referrer client.Object, ref Reference, target c
 	if err != nil {
 		return nil, err
 	}
-	if err := ref.Validate(referrer); err != nil {
+	if err := cmp.Or(ref.Validate(referrer), ref.ValidateTarget(target)); err != nil {
 		return nil, err
 	}
-	ix := &Index{cluster: c, referrer: referrer, ref: ref, lister: lister, logged: lru.New(256)}
+	ix := &Index{cluster: c, referrer: referrer, ref: ref, lister: lister, faults: newFaultLog(ref)}
 	ix.field = fmt.Sprintf("quietwatch.dev/%p", ix) // The cache keeps ix alive, so no other has this address.
 	if target != nil {
 		// A kind that is not served yet may turn out to be of either scope.
 		ix.namespacedTargets, _ = apiutil.IsObjectNamespaced(target, c.GetScheme(), c.GetRESTMapper())
+		if ref.unindexed() {
+			ix.targets, err = object.NewLister(c, target)
+		}
 	}
-	return ix, nil
+	return ix, err
 }
 
 // Register adds the index to the cache, unless it is there. It fails while the referrer's kind is not served.
@@ -79,33 +81,30 @@ func (ix *Index) Register(ctx context.Context) error {
 func (ix *Index) values(referrer client.Object) []string {
 	pointers, err := ix.ref.pointers(referrer)
 	if err != nil {
-		ix.report(referrer, err)
+		ix.faults.report(referrer, err)
 		ix.anyTarget.Store(true)
 		return []string{everyTarget}
 	}
 	var values []string
 	for _, p := range pointers {
-		values = append(values, p.Namespace+"/"+p.Name)
-		if !ix.namespacedTargets {
-			values = append(values, "*/"+p.Name)
+		names := []string{p.Name}
+		if p.Selector != nil {
+			names = ix.selectors.add(p.Selector)
+		}
+		for _, name := range names {
+			values = append(values, p.Namespace+"/"+name)
+			if !ix.namespacedTargets {
+				values = append(values, "*/"+name)
+			}
 		}
 		if p.Namespace == "" {
 			ix.anyNamespace.Store(true)
 		}
-		if p.Kind != "" || p.Group != nil {
+		if p.Kind != "" || p.Group != nil || p.Selector != nil {
 			ix.anyQualified.Store(true)
 		}
 	}
 	return values
-}
-
-func (ix *Index) report(referrer client.Object, err error) {
-	key := client.ObjectKeyFromObject(referrer)
-	if _, known := ix.logged.Get(key); !known && !errors.Is(err, recovery.ErrPanic) {
-		ix.logged.Add(key, true)
-		log.Log.WithName("quietwatch").Error(err, "Cannot read a reference, so its object wakes for every target",
-			"reference", ix.ref.String(), "referrer", key)
-	}
 }
 
 // Referrers returns the objects that point at target. They are the cache's own, and must not be changed.
@@ -116,7 +115,7 @@ func (ix *Index) Referrers(ctx context.Context, target client.Object) ([]client.
 		return nil, err
 	}
 	found, err := ix.candidates(ctx, target)
-	if err != nil {
+	if err != nil || ix.ref.unindexed() {
 		// A function that answers differently for the same object leaves stale keys, which fail the index
 		// for good. A plain list still works.
 		if found, err = ix.lister.Shared(ctx); err != nil {
@@ -132,10 +131,7 @@ func (ix *Index) Referrers(ctx context.Context, target client.Object) ([]client.
 }
 
 func (ix *Index) candidates(ctx context.Context, target client.Object) ([]client.Object, error) {
-	value := "*/" + target.GetName()
-	if namespace := target.GetNamespace(); namespace != "" {
-		value = namespace + "/" + target.GetName()
-	}
+	value := cmp.Or(target.GetNamespace(), "*") + "/" + target.GetName()
 	// This waits for the cache to fill, and so must come before the flags are read.
 	found, err := ix.lister.Shared(ctx, client.MatchingFields{ix.field: value})
 	if err != nil {
@@ -156,8 +152,14 @@ func (ix *Index) candidates(ctx context.Context, target client.Object) ([]client
 }
 
 func (ix *Index) furtherValues(target client.Object) (values []string) {
+	selectors := ix.selectors.namesFor(target.GetLabels())
+	for _, name := range selectors {
+		values = append(values, cmp.Or(target.GetNamespace(), "*")+"/"+name)
+	}
 	if ix.anyNamespace.Load() {
-		values = append(values, "/"+target.GetName())
+		for _, name := range append(selectors, target.GetName()) {
+			values = append(values, "/"+name)
+		}
 	}
 	if ix.anyTarget.Load() {
 		values = append(values, everyTarget)
@@ -166,13 +168,22 @@ func (ix *Index) furtherValues(target client.Object) (values []string) {
 }
 
 // Repointed reports whether an update made the referrer point elsewhere, or whether it may have.
-func (ix *Index) Repointed(_ context.Context, before, after client.Object) bool {
+func (ix *Index) Repointed(ctx context.Context, before, after client.Object) bool {
 	was, errBefore := ix.ref.pointers(before)
 	is, errAfter := ix.ref.pointers(after)
 	if errBefore != nil && errAfter != nil {
 		return compare.Desired.Differs(before, after)
 	}
-	return errBefore != nil || errAfter != nil || !compare.Equal(was, is)
+	if errBefore != nil || errAfter != nil || !compare.Equal(was, is) {
+		return true
+	}
+	if !ix.ref.unindexed() {
+		return false
+	}
+	targets, err := ix.targets.Shared(ctx)
+	return err != nil || slices.ContainsFunc(targets, func(target client.Object) bool {
+		return ix.ref.matches(before, target) != ix.ref.matches(after, target)
+	})
 }
 
 func distinct(objects []client.Object) []client.Object {

@@ -1,0 +1,171 @@
+package tracking
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quietwatch/quietwatch/internal/recovery"
+)
+
+// Kind holds the dependencies on one informer's objects.
+type Kind struct {
+	// Object is an empty one of the informer.
+	Object client.Object
+
+	tracker *Tracker
+	gvk     schema.GroupVersionKind
+	blind   bool // reads see more than its events show
+
+	start      sync.Once
+	wait       func(context.Context) error
+	ready      atomic.Bool
+	namespaced atomic.Bool // false if unknown
+	panics     recovery.Guard
+
+	objects      table
+	lists        table    // by namespace and anchor
+	listedFields []string // only appended to
+}
+
+// await returns once the watch has passed the objects that were there before it. They would wake for nothing.
+func (k *Kind) await(ctx context.Context) error {
+	if k.ready.Load() {
+		return nil
+	}
+	if !k.blind {
+		if err := k.tracker.cache.Refuses(ctx, k.Object); err != nil {
+			return err
+		}
+	}
+	k.start.Do(func() { k.wait = k.tracker.Watch(k) })
+	if err := k.wait(ctx); err != nil {
+		return err
+	}
+	if err := ctx.Err(); err != nil {
+		return fmt.Errorf("waiting to watch %s: %w", k.gvk.Kind, err)
+	}
+	namespaced, _ := apiutil.IsGVKNamespaced(k.gvk, k.tracker.cluster.GetRESTMapper())
+	k.namespaced.Store(namespaced)
+	k.ready.Store(true)
+	return nil
+}
+
+// isOwn reports whether key is the request's For object.
+func (k *Kind) isOwn(key client.ObjectKey, request reconcile.Request) bool {
+	return key == request.NamespacedName && k.gvk.GroupKind() == k.tracker.primary
+}
+
+// reader is a dependency as it was when an event looked.
+type reader struct {
+	request reconcile.Request
+	narrow  *narrowing
+}
+
+func collect(readers []reader, b *bucket) []reader {
+	if b != nil {
+		for d := b.first; d != nil; d = d.next {
+			readers = append(readers, reader{*d.request, d.narrow})
+		}
+	}
+	return readers
+}
+
+// Concerned returns the requests that an event wakes. Before is nil for a create, and after for a delete.
+// Changed says whether the event is more than noise.
+func (k *Kind) Concerned(before, after client.Object, changed func() bool) sets.Set[reconcile.Request] {
+	versions := slices.DeleteFunc([]client.Object{before, after}, func(obj client.Object) bool { return obj == nil })
+	key := client.ObjectKeyFromObject(versions[0])
+	readers := k.readersOf(key, versions)
+	if len(readers) == 0 {
+		return nil
+	}
+	changed = sync.OnceValue(changed)
+	// Select hands its function a copy, so events do too.
+	private := sync.OnceValue(func() client.Object {
+		if after == nil {
+			return nil
+		}
+		obj := after.DeepCopyObject().(client.Object)
+		obj.GetObjectKind().SetGroupVersionKind(k.gvk)
+		return obj
+	})
+	woken := sets.New[reconcile.Request]()
+	for _, r := range readers {
+		wakes := true
+		_ = k.panics.Run("a Select's or a field index's function", func() {
+			switch {
+			case r.narrow == nil:
+				wakes = changed()
+			case r.narrow.selection != nil:
+				wakes = r.narrow.selection.firedBy(private())
+			default:
+				was, is := r.narrow.query.matches(k, before), r.narrow.query.matches(k, after)
+				wakes = !k.isOwn(key, r.request) && (was != is || is && changed())
+			}
+		})
+		if wakes {
+			woken.Insert(r.request)
+		}
+	}
+	return woken
+}
+
+// readersOf calls users' functions, but never under the lock.
+func (k *Kind) readersOf(key client.ObjectKey, versions []client.Object) []reader {
+	t := k.tracker
+	t.mu.Lock()
+	readers, listed, fields := collect(nil, k.objects.Get(key)), k.lists.Len() > 0, k.listedFields
+	t.mu.Unlock()
+	if !listed {
+		return readers
+	}
+	var anchors []string
+	if k.panics.Run("a field index's function", func() {
+		for _, obj := range versions {
+			anchors = append(anchors, k.anchorsOf(obj, fields)...)
+		}
+	}) != nil {
+		return k.everyReader()
+	}
+	slices.Sort(anchors)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, anchor := range slices.Compact(anchors) {
+		for _, namespace := range slices.Compact([]string{key.Namespace, ""}) {
+			readers = collect(readers, k.lists.Get(client.ObjectKey{Namespace: namespace, Name: anchor}))
+		}
+	}
+	return readers
+}
+
+// everyReader drops what would narrow them.
+func (k *Kind) everyReader() (readers []reader) {
+	for request := range k.Dependents() {
+		readers = append(readers, reader{request: request})
+	}
+	return readers
+}
+
+// Dependents returns every request that has read the kind.
+func (k *Kind) Dependents() sets.Set[reconcile.Request] {
+	k.tracker.mu.Lock()
+	defer k.tracker.mu.Unlock()
+	requests := sets.New[reconcile.Request]()
+	for _, in := range []*table{&k.objects, &k.lists} {
+		for _, b := range in.All() {
+			for _, r := range collect(nil, b) {
+				requests.Insert(r.request)
+			}
+		}
+	}
+	return requests
+}

@@ -1,0 +1,111 @@
+package tracking
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// query is what a List asked for.
+type query struct {
+	namespace string
+	labels    labels.Selector     // nil for any
+	fields    fields.Requirements // only those that can be told from a watched object
+}
+
+func newQuery(kind *Kind, opts []client.ListOption) *query {
+	asked := (&client.ListOptions{}).ApplyOptions(opts)
+	q := &query{namespace: asked.Namespace}
+	if asked.LabelSelector != nil {
+		q.labels = asked.LabelSelector.DeepCopySelector()
+	}
+	if asked.FieldSelector != nil {
+		q.fields = slices.DeleteFunc(asked.FieldSelector.Requirements(), func(r fields.Requirement) bool {
+			return r.Operator == selection.NotEquals || kind.extractor(r.Field) == nil
+		})
+	}
+	return q
+}
+
+func (q *query) String() string {
+	_, selectable := q.requirements()
+	return fmt.Sprint(q.namespace, " ", selectable, " ", q.labels, " ", q.fields)
+}
+
+func (q *query) requirements() (labels.Requirements, bool) {
+	if q.labels == nil {
+		return nil, true
+	}
+	return q.labels.Requirements()
+}
+
+// matches leaves the namespace to the bucket.
+func (q *query) matches(kind *Kind, obj client.Object) bool {
+	if obj == nil || q.labels != nil && !q.labels.Matches(labels.Set(obj.GetLabels())) {
+		return false
+	}
+	return !slices.ContainsFunc(q.fields, func(r fields.Requirement) bool {
+		return !slices.Contains(kind.extractor(r.Field)(obj), r.Value)
+	})
+}
+
+func labelAnchor(key, value string) string   { return "label " + key + "=" + value }
+func fieldAnchor(field, value string) string { return "field " + field + "=" + value }
+
+// anchor files a query under the least used of the values that it requires, so that an event looks only at
+// queries that it has a chance to match. The tracker's lock is held.
+func (k *Kind) anchor(q *query) client.ObjectKey {
+	var names []string
+	requirements, _ := q.requirements()
+	for _, r := range requirements {
+		op, values := r.Operator(), r.ValuesUnsorted()
+		if len(values) == 1 && (op == selection.Equals || op == selection.DoubleEquals || op == selection.In) {
+			names = append(names, labelAnchor(r.Key(), values[0]))
+		}
+	}
+	for _, r := range q.fields {
+		names = append(names, fieldAnchor(r.Field, r.Value))
+		if !slices.Contains(k.listedFields, r.Field) {
+			k.listedFields = append(k.listedFields, r.Field)
+		}
+	}
+	if len(names) == 0 {
+		return client.ObjectKey{Namespace: q.namespace}
+	}
+	size := func(name string) int {
+		if b := k.lists.Get(client.ObjectKey{Namespace: q.namespace, Name: name}); b != nil {
+			return b.size
+		}
+		return 0
+	}
+	least := slices.MinFunc(names, func(a, b string) int { return size(a) - size(b) })
+	return client.ObjectKey{Namespace: q.namespace, Name: least}
+}
+
+// anchorsOf names every bucket in which a query that matches obj may be.
+func (k *Kind) anchorsOf(obj client.Object, listedFields []string) []string {
+	names := []string{""}
+	for key, value := range obj.GetLabels() {
+		names = append(names, labelAnchor(key, value))
+	}
+	for _, field := range listedFields {
+		for _, value := range k.extractor(field)(obj) {
+			names = append(names, fieldAnchor(field, value))
+		}
+	}
+	return names
+}
+
+func (k *Kind) extractor(field string) client.IndexerFunc {
+	switch {
+	case !k.blind:
+		return k.tracker.cache.Indexer(k.Object, k.gvk, field)
+	case field == "metadata.name":
+		return func(obj client.Object) []string { return []string{obj.GetName()} }
+	}
+	return nil
+}
