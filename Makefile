@@ -2,7 +2,7 @@ GOLANGCI_LINT_VERSION  := v2.13.2
 CONTROLLER_GEN_VERSION := v0.22.0
 
 # Each operator's generated ClusterRole is named after its folder.
-OPERATORS := flags provider
+OPERATORS := flags provider tracked
 
 .DEFAULT_GOAL := help
 .PHONY: help lint test demo generate bench golangci-lint controller-gen
