@@ -69,7 +69,7 @@ func (r *request) explains(before, after client.Object, blind bool) bool {
 	if yaml.Unmarshal(r.body, &sent) != nil || sent == nil {
 		return false
 	}
-	return accountsFor(sent, was, is)
+	return r.accountsFor(sent, was, is)
 }
 
 func jsonPatchGives(body []byte, was, is map[string]any) bool {
@@ -84,10 +84,8 @@ func jsonPatchGives(body []byte, was, is map[string]any) bool {
 }
 
 // accountsFor reports whether sent names each place at which was and is differ, with the value that is has.
-func accountsFor(sent, was, is any) bool {
-	if compare.Equal(is, sent) {
-		return true
-	}
+// That is equals sent is not enough: a patch leaves alone what it does not name, so another may have removed that.
+func (r *request) accountsFor(sent, was, is any) bool {
 	switch sent := sent.(type) {
 	case map[string]any:
 		wasMap, _ := was.(map[string]any)
@@ -95,37 +93,56 @@ func accountsFor(sent, was, is any) bool {
 		for _, side := range []map[string]any{wasMap, isMap} {
 			for key := range side {
 				value, named := sent[key]
-				if !compare.Equal(wasMap[key], isMap[key]) && (!named || !accountsFor(value, wasMap[key], isMap[key])) {
+				if !compare.Equal(wasMap[key], isMap[key]) && (!named || !r.accountsFor(value, wasMap[key], isMap[key])) {
 					return false
 				}
 			}
 		}
-		return len(wasMap)+len(isMap) > 0
+		return len(wasMap)+len(isMap) > 0 || compare.Equal[any](is, sent)
 	case []any:
 		wasList, _ := was.([]any)
 		isList, _ := is.([]any)
-		return len(sent)+len(isList) == 0 || accountsForElements(sent, wasList, isList)
+		if r.patchType == types.MergePatchType && slices.EqualFunc(sent, isList, compare.Equal[any]) {
+			return true // Such a patch replaces a list whole.
+		}
+		return r.accountsForElements(sent, wasList, isList)
 	}
-	return is == nil && reflect.ValueOf(sent).IsZero() // Go types leave zero values out.
+	return compare.Equal(is, sent) || is == nil && reflect.ValueOf(sent).IsZero() // Go types leave zero values out.
 }
 
 // accountsForElements is for lists that the server merged by key.
-func accountsForElements(sent, was, is []any) bool {
+func (r *request) accountsForElements(sent, was, is []any) bool {
 	if len(was) > len(is) {
 		return false
 	}
 	for i, now := range is {
 		var earlier any
 		if i < len(was) {
-			earlier = was[i]
+			if earlier = was[i]; !compare.Equal(earlier, now) && !sameElement(earlier, now) {
+				return false
+			}
 		}
 		if !compare.Equal(earlier, now) && !slices.ContainsFunc(sent, func(element any) bool {
-			return sameKeys(element, now) && accountsFor(element, earlier, now)
+			return sameKeys(element, now) && r.accountsFor(element, earlier, now)
 		}) {
 			return false
 		}
 	}
 	return true
+}
+
+// sameElement reports whether an element was surely edited, and not replaced. Only the server knows a list's
+// merge key, so this goes by the usual ones.
+func sameElement(earlier, now any) (same bool) {
+	was, _ := earlier.(map[string]any)
+	is, _ := now.(map[string]any)
+	for _, key := range []string{"name", "type", "uid"} {
+		if !compare.Equal(was[key], is[key]) {
+			return false
+		}
+		same = same || is[key] != nil
+	}
+	return same
 }
 
 // sameKeys reports whether sent is about this element: its plain fields, the merge key among them, are there.
