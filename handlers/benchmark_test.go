@@ -77,3 +77,11 @@ func BenchmarkFindTenReferrers(b *testing.B) {
 	b.ReportMetric(ns[2]/ns[1], "x-faster-than-listing")
 	b.ReportMetric(ns[1]/ns[0], "x-cost-among-1000")
 }
+
+func BenchmarkFindTenSelectors(b *testing.B) {
+	_, small := lookUp(b, 1_000, handlers.BySelector(selectorOf))
+	_, large := lookUp(b, 10_000, handlers.BySelector(selectorOf))
+	ns := testcache.Race(b, small, large)
+	b.ReportMetric(ns[1], "ns/look-up")
+	b.ReportMetric(ns[1]/ns[0], "x-cost-among-1000")
+}
