@@ -107,6 +107,14 @@ var _ = Describe("IgnoreOwnWrites", func() {
 		}
 	}
 	foreign := func(ctx context.Context) error { return Resize(child)(ctx) }
+	// unseen leaves the reconciler's copy stale, so that a patch with no effect returns a version that is new to it.
+	unseen := func(change func(*testapi.Spec)) Act {
+		return func(ctx context.Context) error {
+			theirs := child.DeepCopy()
+			return Edit(theirs, func() { change(&theirs.Spec) })(ctx)
+		}
+	}
+	keepValue := patch(types.MergePatchType, `{"spec":{"value":"old"}}`)
 
 	DescribeTable("each kind of write", func(ctx SpecContext, runs int, opts ...builder.OwnsOption) {
 		start(ctx, opts...)
@@ -180,11 +188,9 @@ var _ = Describe("IgnoreOwnWrites", func() {
 	},
 		Entry("for another writer just before", hold, foreign, update, resume),
 		Entry("for another writer just after", hold, update, foreign, resume),
-		Entry("for a patch that changed nothing", hold, foreign,
-			patch(types.MergePatchType, `{"spec":{"value":"old"}}`), resume),
-		Entry("for a removal that its patch did not name", hold, func(ctx context.Context) error {
-			return Edit(child, func() { child.Spec.SecretName = "" })(ctx)
-		}, patch(types.MergePatchType, `{"spec":{"value":"old"}}`), resume),
+		Entry("for a patch that changed nothing", hold, unseen(func(s *testapi.Spec) { s.Size++ }), keepValue, resume),
+		Entry("for a removal that its patch did not name",
+			hold, unseen(func(s *testapi.Spec) { s.SecretName = "" }), keepValue, resume),
 		Entry("for the change that made its write fail", hold, func(ctx context.Context) error {
 			if err := Resize(child.DeepCopy())(ctx); err != nil {
 				return err
