@@ -208,9 +208,10 @@ var _ = Describe("IgnoreOwnWrites", func() {
 		Entry("for its own deletion", func(ctx context.Context) error { return c.Delete(ctx, child) }),
 	)
 
-	It("drops an echo that comes after its run", func(ctx SpecContext) {
+	It("drops an echo that comes after its run, for a child from the first list too", func(ctx SpecContext) {
 		start(ctx, builder.IgnoreOwnWrites())
 		Proxy.DelayWatches(100 * time.Millisecond)
+		Expect(runsOf(ctx, setValue)).To(Equal(1))
 		Expect(runsOf(ctx, update)).To(Equal(1))
 	})
 

@@ -16,8 +16,11 @@ import (
 	"github.com/quietwatch/quietwatch/internal/instrument"
 )
 
-// serverSet are the fields that change with a write that does not name them.
-var serverSet = fieldpath.MustParse("metadata.resourceVersion", "metadata.generation", "metadata.managedFields")
+// serverSet are the fields that change with a write that does not name them. A typed object has its kind if it
+// came in a list, and not if it came by a watch.
+var serverSet = fieldpath.MustParse(
+	"apiVersion", "kind", "metadata.resourceVersion", "metadata.generation", "metadata.managedFields",
+)
 
 // request is what a write asked for.
 type request struct {
