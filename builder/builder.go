@@ -99,8 +99,8 @@ func (b *Builder) WatchesRawSource(src source.Source) *Builder {
 	return b
 }
 
-// WithEventFilter means what it does upstream: p must pass, on every watch but raw sources. It replaces the
-// default rule of each of them.
+// WithEventFilter means what it does upstream: p must pass, on For, Owns, Watches and the targets of
+// WatchesReferenced. It replaces the default rule of each of them.
 func (b *Builder) WithEventFilter(p predicate.Predicate) *Builder {
 	b.filters = append(b.filters, p)
 	return b

@@ -65,6 +65,7 @@ func (b *Builder) readsSource(p *plan, r *runner) source.Source {
 			w.arrived = func(_ context.Context, q enqueue.Queue) { addAll(q, kind.Dependents()) }
 			w.ownWrites = r.ownWritesOf(w.kind.GroupKind())
 			w.runner.Store(r)
+			kind.Requeue = q.AddAfter
 			_ = w.Start(ctx, q) // It fails only if started twice, or without Instrument.
 			return w.WaitForSync
 		}

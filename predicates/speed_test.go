@@ -2,7 +2,6 @@ package predicates_test
 
 import (
 	"fmt"
-	"os"
 	"testing"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/yaml"
 
+	"github.com/quietwatch/quietwatch/internal/testapi"
 	. "github.com/quietwatch/quietwatch/predicates"
 )
 
@@ -21,10 +21,8 @@ var podForms = []client.Object{&corev1.Pod{}, &unstructured.Unstructured{}}
 
 // decodePod decodes afresh, so that no two Pods share memory.
 func decodePod(like client.Object, version string) client.Object {
-	manifest, err := os.ReadFile("testdata/pod.yaml")
-	utilruntime.Must(err)
 	pod := like.DeepCopyObject().(client.Object)
-	utilruntime.Must(yaml.Unmarshal(manifest, pod))
+	utilruntime.Must(yaml.Unmarshal(testapi.PodYAML, pod))
 	pod.SetResourceVersion(version)
 	return pod
 }

@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/quietwatch/quietwatch/examples/fleet/api/v1"
+	"github.com/quietwatch/quietwatch/reads"
 )
 
 // applier copies one flag from spec to status.
@@ -20,9 +21,12 @@ func (r *applier) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result,
 	if err := r.client.Get(ctx, req.NamespacedName, fleet); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	want := fleet.Spec.Flags[r.flag]
+	return ctrl.Result{}, r.apply(ctx, fleet, fleet.Spec.Flags[r.flag])
+}
+
+func (r *applier) apply(ctx context.Context, fleet *v1.Fleet, want string) error {
 	if fleet.Status.Applied[r.flag] == want {
-		return ctrl.Result{}, nil
+		return nil
 	}
 
 	// A merge patch of one key cannot conflict with the other writers of this status.
@@ -31,5 +35,22 @@ func (r *applier) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result,
 		fleet.Status.Applied = map[string]string{}
 	}
 	fleet.Status.Applied[r.flag] = want
-	return ctrl.Result{}, r.client.Status().Patch(ctx, fleet, patch)
+	return r.client.Status().Patch(ctx, fleet, patch)
+}
+
+// selectingApplier reads its flag with reads.Select, so that under WatchesReads it depends on that value alone.
+type selectingApplier struct{ applier }
+
+func (r *selectingApplier) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	fleet := &v1.Fleet{}
+	if err := r.client.Get(ctx, req.NamespacedName, fleet); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	want, err := reads.Select(ctx, r.client, req.NamespacedName, &v1.Fleet{}, func(f *v1.Fleet) string {
+		return f.Spec.Flags[r.flag]
+	})
+	if err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	return ctrl.Result{}, r.apply(ctx, fleet, want)
 }

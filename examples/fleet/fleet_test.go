@@ -49,6 +49,7 @@ var _ = Describe("The demo", func() {
 		Expect(byWay["deaf"].unapplied).To(Equal(6))
 
 		Expect(byWay["quietwatch"].reconciles).To(Equal(6))
+		Expect(byWay["quietwatch, tracked reads"].reconciles).To(Equal(6))
 		Expect(byWay["upstream + GenerationChangedPredicate"].reconciles).To(Equal(3 * 6))
 		// A flip is four events, but the queue may merge the flip with the status write that it causes.
 		Expect(byWay["upstream builder"].reconciles).To(And(BeNumerically(">", 3*6*3), BeNumerically("<=", 3*6*4)))

@@ -46,6 +46,18 @@ var ways = []way{
 				Complete(&applier{client: mgr.GetClient(), flag: flag})
 		},
 	},
+	{
+		name:       "quietwatch, tracked reads",
+		instrument: true,
+		setUp: func(mgr ctrl.Manager, flag string) error {
+			// No rule names the flag: the controller wakes for whatever its reconciler selects.
+			return builder.ControllerManagedBy(mgr).
+				Named(flag).
+				For(&v1.Fleet{}, builder.When(predicates.LifecycleOnly())).
+				WatchesReads().
+				Complete(&selectingApplier{applier{client: mgr.GetClient(), flag: flag}})
+		},
+	},
 }
 
 func flagsOf(fleet *v1.Fleet) map[string]string { return fleet.Spec.Flags }

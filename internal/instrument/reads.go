@@ -23,8 +23,8 @@ type ReadObserver interface {
 	Reading(ctx context.Context, read Read) (instead client.Reader, err error)
 	// Asking is called before a read through the client, which may or may not reach the cache.
 	Asking(ctx context.Context, read Read) error
-	// ReadLive is called after a read through the client that did not reach the cache.
-	ReadLive(ctx context.Context, read Read)
+	// Answered is called after a read through the client that worked, or found nothing.
+	Answered(ctx context.Context, read Read, cached, found bool)
 	// Cache is the one whose reads are observed.
 	Cache() *Cache
 }
@@ -67,6 +67,16 @@ func (c *observedClient) List(ctx context.Context, list client.ObjectList, opts 
 	})
 }
 
+type observedSubResourceReader struct{ client.SubResourceReader }
+
+func (r observedSubResourceReader) Get(
+	ctx context.Context, obj, subResource client.Object, opts ...client.SubResourceGetOption,
+) error {
+	return ask(ctx, Read{Into: obj, Key: client.ObjectKeyFromObject(obj)}, func(ctx context.Context) error {
+		return r.SubResourceReader.Get(ctx, obj, subResource, opts...)
+	})
+}
+
 func ask(ctx context.Context, read Read, send func(context.Context) error) error {
 	o := readObserver(ctx)
 	if o == nil {
@@ -77,8 +87,8 @@ func ask(ctx context.Context, read Read, send func(context.Context) error) error
 	}
 	p := &probe{Context: ctx}
 	err := send(p)
-	if !p.reached.Load() && client.IgnoreNotFound(err) == nil {
-		o.ReadLive(ctx, read)
+	if client.IgnoreNotFound(err) == nil {
+		o.Answered(ctx, read, p.reached.Load(), err == nil)
 	}
 	return err
 }

@@ -89,7 +89,7 @@ func (c *observedClient) SubResource(name string) client.SubResourceClient {
 	return struct {
 		client.SubResourceReader
 		client.SubResourceWriter
-	}{inner, observedWriter{inner, c}}
+	}{observedSubResourceReader{inner}, observedWriter{inner, c}}
 }
 
 // write reports on a write to obj. Body is what is sent and takes the reply: obj, or a subresource such as Scale.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -20,6 +21,8 @@ import (
 type Kind struct {
 	// Object is an empty one of the informer.
 	Object client.Object
+	// Requeue is set by the Tracker's Watch.
+	Requeue func(reconcile.Request, time.Duration)
 
 	tracker *Tracker
 	gvk     schema.GroupVersionKind

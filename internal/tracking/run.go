@@ -20,7 +20,20 @@ type Run struct {
 }
 
 // Begin starts a Run.
-func (t *Tracker) Begin(request reconcile.Request) *Run { return &Run{tracker: t, request: &request} }
+func (t *Tracker) Begin(request reconcile.Request) *Run {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	restFired(t.requests.Get(request), true)
+	return &Run{tracker: t, request: &request}
+}
+
+func restFired(first *dependency, resting bool) {
+	for d := first; d != nil; d = d.sibling {
+		if d.narrow != nil && d.narrow.selection != nil && d.narrow.selection.fired.Load() {
+			d.narrow.selection.resting.Store(resting)
+		}
+	}
+}
 
 // End replaces the request's dependencies if the run was complete, and else adds to them.
 func (r *Run) End(complete bool) {
@@ -34,6 +47,7 @@ func (r *Run) End(complete bool) {
 			d.unlink()
 		}
 	} else {
+		restFired(earlier, false)
 		r.first = merge(r.first, earlier)
 	}
 	if r.first == nil {
@@ -83,19 +97,6 @@ func (r *Run) Reading(ctx context.Context, read instrument.Read) (instead client
 		instead = r.tracker.cluster.GetAPIReader()
 	}
 	return instead, r.record(ctx, route.kind, read)
-}
-
-// ReadLive implements instrument.ReadObserver.
-func (r *Run) ReadLive(ctx context.Context, read instrument.Read) {
-	route := r.tracker.route(read)
-	if route == nil || route.live || r.exempt(mode(ctx), route.kind, read) {
-		return
-	}
-	if _, warned := r.tracker.warned.LoadOrStore(route.kind.gvk.GroupKind(), true); !warned {
-		r.tracker.Log.Info("Warning: a read went past the manager's cache, so a change of its object will not wake "+
-			"this controller. Name the kind in reads.ViaMetadata, or read with reads.Untracked to silence this. "+
-			"Logged once for the kind", "kind", route.kind.gvk.GroupKind().String())
-	}
 }
 
 func (r *Run) exempt(selection *Selection, kind *Kind, read instrument.Read) bool {

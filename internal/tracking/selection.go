@@ -17,6 +17,8 @@ type Selection struct {
 	differs atomic.Pointer[func(client.Object) bool]
 	// fired stays set, since the wake may have been dropped as an echo, and the value may then change back.
 	fired atomic.Bool
+	// resting is set while the run that it woke is under way, whose own reads take over.
+	resting atomic.Bool
 }
 
 // Select returns a context for the Get of key into obj. The Selection is nil if ctx is not tracked.
@@ -37,6 +39,9 @@ func (s *Selection) concerns(read instrument.Read) bool {
 
 // firedBy takes nil for an object that is gone.
 func (s *Selection) firedBy(obj client.Object) bool {
+	if s.resting.Load() {
+		return false
+	}
 	differs := s.differs.Load()
 	if s.fired.Load() || differs == nil || obj == nil || (*differs)(obj) {
 		s.fired.Store(true)
