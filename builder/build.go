@@ -1,6 +1,7 @@
 package builder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,7 +50,10 @@ func (b *Builder) assemble(p *plan, r reconcile.Reconciler) (controller.Controll
 		}
 	}
 	options := b.controllerOptions(p)
-	run := &runner{reconciler: r, tracker: p.tracker, log: options.LogConstructor(nil), instrumented: instrument.Of(b.mgr) != nil}
+	run := &runner{
+		reconciler: r, tracker: p.tracker, pacer: b.newPacer(p),
+		log: options.LogConstructor(nil), instrumented: instrument.Of(b.mgr) != nil,
+	}
 	options.Reconciler = run
 	inner, err := controller.New(p.name, b.mgr, options)
 	if err != nil {
@@ -61,14 +65,25 @@ func (b *Builder) assemble(p *plan, r reconcile.Reconciler) (controller.Controll
 		sources = append(sources, w)
 	}
 	if p.tracker != nil {
-		sources = append(sources, b.readsSource(p, run))
+		sources = append(sources, b.newReadsSource(p, run))
 	}
 	for _, src := range slices.Concat(sources, b.sources) {
 		if err := c.Watch(src); err != nil {
 			return nil, err
 		}
 	}
+	if b.overrides != nil {
+		b.overrides.Built(p.name)
+		return c, b.mgr.Add(overridesCheck{b.overrides})
+	}
 	return c, nil
+}
+
+func (b *Builder) kindConcurrency(p *plan) int {
+	if p.primary == nil {
+		return 0
+	}
+	return max(b.mgr.GetControllerOptions().GroupKindConcurrency[p.primary.kind.GroupKind().String()], 0)
 }
 
 // controllerOptions fills in what the upstream builder would, so that logs and concurrency stay as they were.
@@ -82,9 +97,10 @@ func (b *Builder) controllerOptions(p *plan) controller.Options {
 	if p.primary != nil {
 		gvk := p.primary.kind
 		kind, log = gvk.Kind, log.WithValues("controllerGroup", gvk.Group, "controllerKind", gvk.Kind)
-		if options.MaxConcurrentReconciles == 0 {
-			options.MaxConcurrentReconciles = b.mgr.GetControllerOptions().GroupKindConcurrency[gvk.GroupKind().String()]
-		}
+	}
+	options.MaxConcurrentReconciles = cmp.Or(options.MaxConcurrentReconciles, b.kindConcurrency(p))
+	if p.pacing != nil {
+		p.pacing.Apply(&options)
 	}
 	if options.LogConstructor == nil {
 		options.LogConstructor = func(request *reconcile.Request) logr.Logger {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/quietwatch/quietwatch/handlers"
+	"github.com/quietwatch/quietwatch/internal/pace"
 	"github.com/quietwatch/quietwatch/internal/tracking"
 )
 
@@ -28,6 +29,8 @@ type Builder struct {
 	logConstructor func(*reconcile.Request) logr.Logger
 	tracksReads    bool
 	readOptions    []tracking.Option
+	policy         *pace.Policy
+	overrides      *pace.Overrides
 	errs           []error
 }
 

@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/compare"
 	"github.com/quietwatch/quietwatch/internal/echo"
@@ -22,7 +23,7 @@ type events struct{ *watch }
 func (w events) Create(ctx context.Context, e event.CreateEvent, q enqueue.Queue) {
 	suspects := w.suspects(e.Object)
 	if w.rule.passes(e.Object, func(p predicate.Predicate) bool { return p.Create(e) }) {
-		q = w.withoutEchoes(ctx, q, suspects, nil, e.Object)
+		q = w.withoutEchoes(ctx, w.admitting(ctx, q, nil, nil), suspects, nil, e.Object)
 		w.handle(func(h handler.EventHandler) { h.Create(ctx, e, q) })
 	}
 }
@@ -30,6 +31,9 @@ func (w events) Create(ctx context.Context, e event.CreateEvent, q enqueue.Queue
 func (w events) Update(ctx context.Context, e event.UpdateEvent, q enqueue.Queue) {
 	suspects := w.suspects(e.ObjectNew)
 	verdict := w.rule.judge(ctx, e)
+	if verdict != dropped {
+		q = w.admitting(ctx, q, e.ObjectOld, e.ObjectNew)
+	}
 	if verdict == passed {
 		q = w.withoutEchoes(ctx, q, suspects, e.ObjectOld, e.ObjectNew)
 	}
@@ -42,13 +46,21 @@ func (w events) Update(ctx context.Context, e event.UpdateEvent, q enqueue.Queue
 
 func (w events) Delete(ctx context.Context, e event.DeleteEvent, q enqueue.Queue) {
 	w.suspects(e.Object)
+	if w.rule.primary {
+		w.runner.Load().pacer.Deleted(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(e.Object)})
+	}
 	if w.rule.passes(e.Object, func(p predicate.Predicate) bool { return p.Delete(e) }) {
+		q = w.admitting(ctx, q, nil, nil)
 		w.handle(func(h handler.EventHandler) { h.Delete(ctx, e, q) })
 	}
 }
 
 // Generic is never called: informers send no such event.
 func (events) Generic(context.Context, event.GenericEvent, enqueue.Queue) {}
+
+func (w events) admitting(ctx context.Context, q enqueue.Queue, before, after client.Object) enqueue.Queue {
+	return w.runner.Load().admitting(ctx, q, occasion{watch: w.name, before: before, after: after})
+}
 
 func (w events) suspects(obj client.Object) echo.Suspects {
 	if w.ledger == nil {

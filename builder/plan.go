@@ -13,6 +13,7 @@ import (
 	"github.com/quietwatch/quietwatch/handlers"
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/object"
+	"github.com/quietwatch/quietwatch/internal/pace"
 	"github.com/quietwatch/quietwatch/internal/reference"
 	"github.com/quietwatch/quietwatch/internal/tracking"
 )
@@ -24,6 +25,7 @@ type plan struct {
 	watches []*watch
 	indexes []*reference.Index
 	tracker *tracking.Tracker
+	pacing  *pace.Resolved
 	extras  []string // what else Describe has to say
 	errs    []error
 }
@@ -69,12 +71,13 @@ func (b *Builder) plan() *plan {
 		} else if w, ok := src.(*watch); ok {
 			p.extras = append(p.extras, w.name+": "+w.describe())
 		} else {
-			p.extras = append(p.extras, "WatchesRawSource "+nameOf(src)+": untouched")
+			p.extras = append(p.extras, rawName(src)+": untouched")
 		}
 	}
 	if b.tracksReads {
 		b.planReads(p)
 	}
+	b.planPacing(p)
 	if b.primary == nil && len(b.others)+len(b.sources) == 0 {
 		p.fail(errors.New("nothing would wake it (call For, Watches or WatchesRawSource)"))
 	}

@@ -52,10 +52,9 @@ func needsInstrument(feature string) error {
 		"builder.Instrument, last)")
 }
 
-// readsSource starts a watch for each kind when it is first read.
-func (b *Builder) readsSource(p *plan, r *runner) source.Source {
+func (b *Builder) newReadsSource(p *plan, r *runner) source.Source {
 	mgr := b.mgr
-	return namedSource{string(viaReads), func(ctx context.Context, q enqueue.Queue) error {
+	return readsSource{func(ctx context.Context, q enqueue.Queue) error {
 		p.tracker.Log = r.log
 		p.tracker.Watch = func(kind *tracking.Kind) func(context.Context) error {
 			// A Select may ask for noise, so every event goes to the tracker, and the default rule with it.
@@ -92,9 +91,7 @@ func addAll(q enqueue.Queue, requests sets.Set[reconcile.Request]) {
 	}
 }
 
-type namedSource struct {
-	name string
-	source.Func
-}
+// readsSource starts a watch for each kind when it is first read.
+type readsSource struct{ source.Func }
 
-func (s namedSource) String() string { return s.name }
+func (readsSource) String() string { return string(viaReads) }

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/instrument"
+	"github.com/quietwatch/quietwatch/internal/pace"
 	"github.com/quietwatch/quietwatch/internal/tracking"
 )
 
@@ -16,6 +17,7 @@ type runner struct {
 	reconciler   reconcile.Reconciler
 	log          logr.Logger
 	instrumented bool
+	pacer        *pace.Pacer
 	tracker      *tracking.Tracker // nil without WatchesReads
 
 	mu      sync.RWMutex
@@ -35,6 +37,11 @@ func (r *runner) started() []*watch {
 }
 
 func (r *runner) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	out := r.pacer.Run(ctx, request, reconcile.Func(r.observe))
+	return out.Result, out.Err
+}
+
+func (r *runner) observe(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	if !r.instrumented {
 		return r.reconciler.Reconcile(ctx, request)
 	}

@@ -3,7 +3,6 @@ package builder
 import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -26,17 +25,4 @@ func Source(
 		return nil, err
 	}
 	return w, nil
-}
-
-// quietController makes sources that are added later known to its runner.
-type quietController struct {
-	controller.Controller
-	runner *runner
-}
-
-func (c quietController) Watch(src source.Source) error {
-	if w, ok := src.(*watch); ok {
-		w.runner.CompareAndSwap(nil, c.runner)
-	}
-	return c.Controller.Watch(src)
 }

@@ -31,7 +31,7 @@ func (w *watch) Start(ctx context.Context, q enqueue.Queue) error {
 	}
 	if r := w.runner.Load(); r != nil && r.instrumented {
 		cached := func(key client.ObjectKey) (string, bool) { return w.cached(ctx, key) }
-		w.ledger = echo.NewLedger(cached, q.Add, w.ownWrites != hearOwnWrites)
+		w.ledger = echo.NewLedger(cached, r.admitting(ctx, q, occasion{watch: w.name}).Add, w.ownWrites != hearOwnWrites)
 		r.add(w)
 	} else if w.ownWrites != hearOwnWrites {
 		return w.mistake(errors.New("IgnoreOwnWrites needs a controller from this builder, and builder.Instrument"))
@@ -69,11 +69,12 @@ func (w *watch) attach(ctx context.Context, q enqueue.Queue, release func()) {
 	if err == nil {
 		err = kind.WaitForSync(ctx)
 	}
+	w.synced.Store(err == nil)
 	switch {
 	case !late && ctx.Err() == nil:
 		w.failure = err
 	case late && err == nil && w.arrived != nil:
-		w.arrived(ctx, q)
+		w.arrived(ctx, w.runner.Load().admitting(ctx, q, occasion{watch: w.name}))
 	}
 }
 

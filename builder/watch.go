@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -43,7 +42,8 @@ type watch struct {
 	runner   atomic.Pointer[runner] // nil in another builder's controller
 	ledger   *echo.Ledger           // nil without Instrument
 	started  atomic.Bool
-	attached atomic.Bool   // it has asked for its informer
+	attached atomic.Bool // it has asked for its informer
+	synced   atomic.Bool
 	released chan struct{} // closed when the controller need wait no longer
 	failure  error         // set before that
 
@@ -115,15 +115,22 @@ func (w *watch) mistake(err error) error {
 
 func (w *watch) String() string { return w.name }
 
+// lookUp returns an object of the watch's informer, which must not be changed, or nil.
+func (w *watch) lookUp(ctx context.Context, key client.ObjectKey) client.Object {
+	obj := object.Empty(w.object)
+	if !w.attached.Load() || w.cluster.GetCache().Get(ctx, key, obj, client.UnsafeDisableDeepCopy) != nil {
+		return nil
+	}
+	return obj
+}
+
 // cached returns the version of an object in the watch's informer, without waiting for that to fill.
 func (w *watch) cached(ctx context.Context, key client.ObjectKey) (version string, found bool) {
-	if !w.attached.Load() {
+	if !w.synced.Load() {
 		return "", false
 	}
-	c, obj := w.cluster.GetCache(), object.Empty(w.object)
-	informer, err := c.GetInformer(ctx, obj, cache.BlockUntilSynced(false))
-	if err != nil || !informer.HasSynced() || c.Get(ctx, key, obj, client.UnsafeDisableDeepCopy) != nil {
-		return "", false
+	if obj := w.lookUp(ctx, key); obj != nil {
+		return obj.GetResourceVersion(), true
 	}
-	return obj.GetResourceVersion(), true
+	return "", false
 }

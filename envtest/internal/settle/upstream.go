@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	sources "sigs.k8s.io/controller-runtime/pkg/source"
 )
 
 const (
@@ -63,6 +64,9 @@ func (t *Tracker) Add(runnable manager.Runnable, add func(manager.Runnable) erro
 // awaitKindSource covers a source.Kind that is about to start on a running controller. It adds its handler from
 // a goroutine, after Watch has returned, and then asks its cache to sync.
 func (t *Tracker) awaitKindSource(controller string, source any) {
+	if wrapper, ok := source.(interface{ Unwrap() sources.Source }); ok {
+		source = wrapper.Unwrap()
+	}
 	kind, ok := structIn(sourcePackage, source)
 	if !ok {
 		return

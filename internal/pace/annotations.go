@@ -1,0 +1,85 @@
+package pace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+const (
+	driftAnnotation  = "quietwatch.dev/drift-interval"
+	pausedAnnotation = "quietwatch.dev/paused"
+)
+
+// wishes are what an object's annotations ask for.
+type wishes struct {
+	paused bool
+	drift  time.Duration // 0 if it does not say
+}
+
+// Paused reports whether the request's object has paused itself. The end of the pause is an event of its own.
+func (p *Pacer) Paused(ctx context.Context, request reconcile.Request) bool {
+	obj := p.annotated(ctx, request)
+	if obj == nil {
+		return false
+	}
+	asked, _ := read(obj.GetAnnotations())
+	return asked.paused
+}
+
+func (p *Pacer) annotated(ctx context.Context, request reconcile.Request) client.Object {
+	if !p.AllowAnnotations || p.Object == nil {
+		return nil
+	}
+	return p.Object(ctx, request)
+}
+
+// annotationsOf also reports bad values, each once.
+func (p *Pacer) annotationsOf(ctx context.Context, request reconcile.Request) wishes {
+	if !p.AllowAnnotations {
+		return wishes{}
+	}
+	var asked wishes
+	var bad uint32
+	var err error
+	obj := p.annotated(ctx, request)
+	if obj != nil {
+		all := obj.GetAnnotations()
+		if asked, err = read(all); err != nil {
+			bad = crc32.ChecksumIEEE(fmt.Append(nil, obj.GetUID(), all[driftAnnotation], all[pausedAnnotation])) | 1
+		}
+	}
+	known := false
+	p.update(request, func(s *state) { known, s.reported = s.reported == bad, bad })
+	if err != nil && !known {
+		p.Warn(obj, err.Error())
+	}
+	return asked
+}
+
+func read(annotations map[string]string) (asked wishes, err error) {
+	value := func(key string) string { return strings.ToLower(strings.TrimSpace(annotations[key])) }
+	if text := value(pausedAnnotation); text != "" {
+		if asked.paused, err = boolean(text); err != nil {
+			err = fmt.Errorf("annotation %s: %w; the object is not paused", pausedAnnotation, err)
+		}
+	}
+	if text := value(driftAnnotation); text != "" {
+		d, bad := orNever(pause)(text)
+		if bad == nil && d != never && d < time.Second {
+			bad = errors.New("it is below a second")
+		}
+		if bad != nil {
+			return asked, errors.Join(err, fmt.Errorf("annotation %s: %w; the controller's interval applies",
+				driftAnnotation, bad))
+		}
+		asked.drift = d
+	}
+	return asked, err
+}
