@@ -15,6 +15,7 @@ import (
 	"github.com/quietwatch/quietwatch/builder"
 	v1 "github.com/quietwatch/quietwatch/examples/provider/api/v1"
 	"github.com/quietwatch/quietwatch/handlers"
+	"github.com/quietwatch/quietwatch/pacing"
 	"github.com/quietwatch/quietwatch/predicates"
 )
 
@@ -24,7 +25,9 @@ import (
 // +kubebuilder:rbac:groups=apps,resources=deployments,verbs=get;list;watch;create;update
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch
 
-func setUp(mgr ctrl.Manager) error {
+const reasonUnavailable = "DeploymentUnavailable"
+
+func setUp(mgr ctrl.Manager, overrides *pacing.Overrides) error {
 	content := predicates.GenerationChanged() // sees a Secret's data too, though Secrets keep no generation
 
 	return builder.ControllerManagedBy(mgr).
@@ -37,6 +40,7 @@ func setUp(mgr ctrl.Manager) error {
 			predicates.PathChanged("metadata.ownerReferences"))).
 		WatchesReferenced(&v1.Config{}, handlers.ByPath("spec.configRef"), builder.When(content)).
 		WatchesReferenced(&corev1.Secret{}, handlers.ByPath("spec.secretRef"), builder.When(content)).
+		WithOverrides(overrides).
 		Complete(&reconciler{client: mgr.GetClient()})
 }
 
@@ -44,7 +48,7 @@ type reconciler struct {
 	client client.Client
 }
 
-// Reconcile never asks for a requeue: everything that it could wait for is watched.
+// Reconcile waits while the Deployment is unavailable. It never asks for a requeue after a success.
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	revision := &v1.Revision{}
 	if err := r.client.Get(ctx, req.NamespacedName, revision); err != nil || !revision.DeletionTimestamp.IsZero() {
@@ -58,10 +62,15 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 	health.Type, health.ObservedGeneration = v1.Healthy, revision.Generation
 	patch := client.MergeFrom(revision.DeepCopy())
-	if !meta.SetStatusCondition(&revision.Status.Conditions, health) {
-		return ctrl.Result{}, nil
+	if meta.SetStatusCondition(&revision.Status.Conditions, health) {
+		if err := r.client.Status().Patch(ctx, revision, patch); err != nil {
+			return ctrl.Result{}, fmt.Errorf("writing the status: %w", err)
+		}
 	}
-	return ctrl.Result{}, r.client.Status().Patch(ctx, revision, patch)
+	if health.Reason == reasonUnavailable {
+		return ctrl.Result{}, pacing.Waiting("deployment %s is not available", revision.Name)
+	}
+	return ctrl.Result{}, nil
 }
 
 // deploy brings the Deployment up to date and reports its health. While the Config or the Secret is missing, a
@@ -86,7 +95,7 @@ func (r *reconciler) deploy(ctx context.Context, revision *v1.Revision) (metav1.
 	}
 
 	if !available(deployment) {
-		return metav1.Condition{Status: metav1.ConditionFalse, Reason: "DeploymentUnavailable"}, nil
+		return metav1.Condition{Status: metav1.ConditionFalse, Reason: reasonUnavailable}, nil
 	}
 	return metav1.Condition{Status: metav1.ConditionTrue, Reason: "DeploymentAvailable"}, nil
 }

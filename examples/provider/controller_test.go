@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -61,10 +62,29 @@ var _ = Describe("The revision controller", func() {
 		Expect(health(ctx, revision)).To(Equal("False DeploymentUnavailable"))
 	})
 
-	It("never requeues after success, healthy or not", func(ctx SpecContext) {
+	It("polls, with no error, while the Deployment is unavailable", func(ctx SpecContext) {
+		setAvailable(ctx, corev1.ConditionTrue)
+		runs := setAvailable(ctx, corev1.ConditionFalse)
+		Expect(runs).To(envtest.HaveRequeued())
+		Expect(runs.Reconciles).To(HaveEach(HaveField("Err", Succeed())))
+	})
+
+	It("takes its pace from the environment and from flags, which win", func(ctx SpecContext) {
+		GinkgoT().Setenv("CONTROLLER_OPTIONS", "revision.driftInterval=6h, *.jitter=never")
+		setAvailable(ctx, corev1.ConditionTrue)
+		tuned := startWith(ctx, "--controller-option=revision.driftInterval=1h", "--controller-option=*.burst=10")
+
+		runs, err := tuned.During(ctx, func() error {
+			edit(ctx, revision, func() { revision.Spec.Image = "example.com/provider:v2" })
+			return nil
+		})
+		Expect(err).NotTo(HaveOccurred())
+		Expect(runs.Reconciles).To(ContainElement(HaveField("Result.RequeueAfter", time.Hour)))
+	})
+
+	It("never requeues after a success by default", func(ctx SpecContext) {
 		withoutRequeue := And(wake(revision), Not(envtest.HaveRequeued()))
 		Expect(setAvailable(ctx, corev1.ConditionTrue)).To(withoutRequeue)
-		Expect(setAvailable(ctx, corev1.ConditionFalse)).To(withoutRequeue)
 		Expect(remove(ctx, secret)).To(withoutRequeue)
 		Expect(remove(ctx, config)).To(withoutRequeue)
 	})

@@ -1,4 +1,4 @@
-// Provider is an operator that runs a Deployment for each Revision and reports its health. It never polls.
+// Provider is an operator that runs a Deployment for each Revision and reports its health.
 package main
 
 import (
@@ -14,10 +14,10 @@ import (
 
 	"github.com/quietwatch/quietwatch/builder"
 	v1 "github.com/quietwatch/quietwatch/examples/provider/api/v1"
+	"github.com/quietwatch/quietwatch/pacing"
 )
 
 func main() {
-	flag.Parse() // controller-runtime declares -kubeconfig
 	ctrl.SetLogger(zap.New())
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "provider:", err)
@@ -26,6 +26,10 @@ func main() {
 }
 
 func run() error {
+	overrides, err := parseOptions(flag.CommandLine, os.Args[1:]) // controller-runtime declares -kubeconfig there
+	if err != nil {
+		return err
+	}
 	cfg, err := ctrl.GetConfig()
 	if err != nil {
 		return fmt.Errorf("finding the cluster (set KUBECONFIG or -kubeconfig): %w", err)
@@ -34,10 +38,20 @@ func run() error {
 	if err != nil {
 		return fmt.Errorf("creating the manager: %w", err)
 	}
-	if err := setUp(mgr); err != nil {
+	if err := setUp(mgr, overrides); err != nil {
 		return err
 	}
 	return mgr.Start(ctrl.SetupSignalHandler())
+}
+
+// parseOptions reads the environment first, so that a flag wins over the same entry there.
+func parseOptions(flags *flag.FlagSet, args []string) (*pacing.Overrides, error) {
+	overrides := &pacing.Overrides{}
+	flags.Var(overrides, "controller-option", "`controller.setting=value`; repeatable, adds to CONTROLLER_OPTIONS")
+	if err := overrides.Set(os.Getenv("CONTROLLER_OPTIONS")); err != nil {
+		return nil, fmt.Errorf("reading CONTROLLER_OPTIONS: %w", err)
+	}
+	return overrides, flags.Parse(args)
 }
 
 func managerOptions() ctrl.Options {

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/quietwatch/quietwatch/envtest"
+	"github.com/quietwatch/quietwatch/pacing"
 )
 
 var (
@@ -34,7 +35,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 
 	op, err = envtest.NewOperator(withGeneratedRoles(ctx), opts)
 	Expect(err).NotTo(HaveOccurred())
-	Expect(setUp(op.Manager)).To(Succeed())
+	Expect(setUp(op.Manager, &pacing.Overrides{})).To(Succeed())
 	Expect(op.Start(ctx)).To(Succeed())
 	DeferCleanup(op.Stop)
 })
