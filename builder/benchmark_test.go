@@ -3,6 +3,7 @@ package builder_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"strconv"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -49,14 +51,21 @@ func eventToReconcile(b *testing.B, opts manager.Options, build func(manager.Man
 	return edit
 }
 
+// BenchmarkEventToReconcile runs with the logger that kubebuilder sets up, and with none. Upstream prepares a
+// logger for each reconcile, so having none leaves the shortest path to be measured against.
 func BenchmarkEventToReconcile(b *testing.B) {
+	b.Run("zap", func(b *testing.B) { raceUpstream(b, manager.Options{Logger: zap.New(zap.WriteTo(io.Discard))}) })
+	b.Run("no-logger", func(b *testing.B) { raceUpstream(b, manager.Options{}) })
+}
+
+func raceUpstream(b *testing.B, opts manager.Options) {
 	quiet := func(configure func(*builder.Builder) *builder.Builder) func() {
-		return eventToReconcile(b, builder.Instrument(manager.Options{}), func(mgr manager.Manager, r reconcile.Func) error {
+		return eventToReconcile(b, builder.Instrument(opts), func(mgr manager.Manager, r reconcile.Func) error {
 			return configure(builder.ControllerManagedBy(mgr).For(&corev1.ConfigMap{})).Complete(r)
 		})
 	}
 	ns := testcache.Race(b,
-		eventToReconcile(b, manager.Options{}, func(mgr manager.Manager, r reconcile.Func) error {
+		eventToReconcile(b, opts, func(mgr manager.Manager, r reconcile.Func) error {
 			return ctrl.NewControllerManagedBy(mgr).For(&corev1.ConfigMap{}).Complete(r)
 		}),
 		quiet(func(chain *builder.Builder) *builder.Builder { return chain }),

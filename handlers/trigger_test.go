@@ -38,7 +38,7 @@ var _ = Describe("a Trigger", func() {
 		return trigger
 	}
 
-	It("queues the objects with the id before it returns, from any goroutine, until the manager stops", func(ctx SpecContext) {
+	It("queues the objects with the id, from any goroutine, until the manager stops", func(ctx SpecContext) {
 		op := NewPlainOperator()
 		trigger := triggered(op)
 		Start(ctx, op)

@@ -11,6 +11,7 @@ import (
 	eventsv1 "k8s.io/api/events/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/builder"
@@ -43,7 +44,7 @@ var _ = Describe("on the API server", func() {
 		return result(reconcile.Result{RequeueAfter: d, Priority: new(handler.LowPriority)})
 	}
 
-	It("waits with no error, then polls for drift at the priority asked for, until the object goes", func(ctx SpecContext) {
+	It("waits with no error, then polls at the priority asked for, until the object goes", func(ctx SpecContext) {
 		build("widget", exactly(pacing.Policy{MinPollInterval: time.Minute}, "widget.driftInterval=1h"),
 			func(_ context.Context, w *testapi.Widget) (reconcile.Result, error) {
 				return []reconcile.Result{{}, {}, {Priority: new(5)}, {RequeueAfter: time.Minute}}[min(w.Spec.Size, 3)],
@@ -62,8 +63,10 @@ var _ = Describe("on the API server", func() {
 	})
 
 	It("stops the manager's start for an override that matches no controller", func(ctx SpecContext) {
+		op = Must(envtest.NewOperator(Env.Config, manager.Options{Scheme: testapi.Scheme()}))
 		build("widget", exactly(pacing.Policy{}, "widgit.burst=1"), nil)
 		Expect(op.Start(ctx)).To(MatchError(And(ContainSubstring(`"widgit.burst=1"`), ContainSubstring(`mean "widget"?`))))
+		Expect(op.Stop()).To(MatchError(ContainSubstring("widgit")))
 	})
 
 	It("reports a bad interval once, and falls back", func(ctx SpecContext) {

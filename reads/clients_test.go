@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/quietwatch/quietwatch/builder"
@@ -114,7 +115,8 @@ var _ = Describe("tracked reads", func() {
 	It("hear the end of an object that a live read saw and the watch never did", func(ctx SpecContext) {
 		op, secret, found := NewOperator(), Secret("s"), make(chan bool, 10)
 		pokes := make(chan event.GenericEvent)
-		Expect(builder.ControllerManagedBy(op.Manager).For(w).WatchesReads(reads.ViaMetadata(secret)).
+		noResync := builder.WithPredicates(predicate.GenerationChangedPredicate{}) // A relist would wake it by luck.
+		Expect(builder.ControllerManagedBy(op.Manager).For(w, noResync).WatchesReads(reads.ViaMetadata(secret)).
 			WatchesRawSource(source.Channel(pokes, &handler.EnqueueRequestForObject{})).
 			Complete(reconciler(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
 				found <- getSecret(ctx, c, w) == nil

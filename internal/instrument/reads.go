@@ -55,7 +55,9 @@ func (p *probe) Value(key any) any {
 	return p.Context.Value(key)
 }
 
-func (c *observedClient) Get(ctx context.Context, key client.ObjectKey, obj client.Object, o ...client.GetOption) error {
+func (c *observedClient) Get(
+	ctx context.Context, key client.ObjectKey, obj client.Object, o ...client.GetOption,
+) error {
 	return ask(ctx, Read{Into: obj, Key: key}, func(ctx context.Context) error {
 		return c.Client.Get(ctx, key, obj, o...)
 	})

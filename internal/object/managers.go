@@ -2,7 +2,6 @@ package object
 
 import (
 	"encoding/json"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -12,29 +11,37 @@ import (
 
 // Managers returns the field managers that own any of the paths in any of the objects.
 func Managers(paths []fieldpath.Path, objects ...client.Object) []string {
-	names := sets.New[string]()
+	exact, above := sets.New[string](), sets.New[string]()
 	for _, obj := range objects {
 		for _, entry := range obj.GetManagedFields() {
 			var fields map[string]any
 			if entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) != nil {
 				continue
 			}
-			if slices.ContainsFunc(paths, func(path fieldpath.Path) bool { return owns(fields, path) }) {
-				names.Insert(entry.Manager)
+			for _, path := range paths {
+				if owns(fields, path, false) {
+					exact.Insert(entry.Manager)
+				} else if owns(fields, path, true) {
+					above.Insert(entry.Manager)
+				}
 			}
 		}
 	}
-	return sets.List(names)
+	if len(exact) == 0 {
+		return sets.List(above)
+	}
+	return sets.List(exact)
 }
 
-// owns follows a path through a set of fields, in which an empty set owns all below it.
-func owns(fields map[string]any, path fieldpath.Path) bool {
+// owns follows a path through a set of fields. An empty set on the way is an atomic value, which owns all below
+// it, or an object that was empty when it was written; atomic says which to take it for.
+func owns(fields map[string]any, path fieldpath.Path, atomic bool) bool {
 	if len(path) == 0 {
 		return true
 	}
 	for key, below := range fields {
 		if below, _ := below.(map[string]any); key != "." && (path[0].Each || key == "f:"+path[0].Name) {
-			if len(below) == 0 || owns(below, path[1:]) {
+			if atomic && len(below) == 0 || owns(below, path[1:], atomic) {
 				return true
 			}
 		}

@@ -104,6 +104,7 @@ func (p *Pacer) Run(ctx context.Context, request reconcile.Request, reconciler r
 	case p.paced && isConflict(err):
 		if conflicts = min(before.conflicts, quietConflicts) + 1; conflicts <= quietConflicts {
 			log.FromContext(ctx).V(1).Info("Retrying after a conflict", "cause", err.Error())
+			//nolint:staticcheck // It is the only way to the controller's own backoff without an error.
 			out = Outcome{Result: reconcile.Result{Requeue: true, Priority: result.Priority}}
 		}
 	case err == nil:

@@ -39,8 +39,10 @@ func Resolve(name string, policy Policy, overrides *Overrides, options controlle
 			}
 		}
 	}
-	if own, asked := options.MaxConcurrentReconciles, policy.MaxConcurrentReconciles; own > 0 && asked > 0 && own != asked {
-		errs = append(errs, fmt.Errorf("%s asks for %d workers and %s for %d (keep one)", fromOptions, own, fromPolicy, asked))
+	own, asked := options.MaxConcurrentReconciles, policy.MaxConcurrentReconciles
+	if own > 0 && asked > 0 && own != asked {
+		errs = append(errs, fmt.Errorf("%s asks for %d workers and %s for %d (keep one)",
+			fromOptions, own, fromPolicy, asked))
 	}
 	r, err := resolve(policy, overrides.matching(name))
 	if _, set := r.origins[workers]; !set && options.MaxConcurrentReconciles > 0 {

@@ -17,9 +17,8 @@ func newPacer() *Pacer { return New(&Resolved{Policy: defaults}) }
 
 func runOnce(p *Pacer, name string, err error) reconcile.Request {
 	request := reconcile.Request{NamespacedName: client.ObjectKey{Namespace: "shop", Name: name}}
-	p.Run(context.Background(), request, reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) {
-		return reconcile.Result{}, err
-	}))
+	answer := func(context.Context, reconcile.Request) (reconcile.Result, error) { return reconcile.Result{}, err }
+	p.Run(context.Background(), request, reconcile.Func(answer))
 	return request
 }
 
