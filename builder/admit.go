@@ -26,7 +26,7 @@ func (r *runner) admitting(ctx context.Context, q enqueue.Queue, why occasion) e
 	}
 	return enqueue.Intercept(q, func(opts priorityqueue.AddOpts, request reconcile.Request) {
 		// A look-up may be retried after the event's context has ended.
-		if r.pacer.AllowAnnotations && r.pacer.Paused(context.WithoutCancel(ctx), request) {
+		if r.pacer.AllowAnnotations && r.pacer.Holds(context.WithoutCancel(ctx), request) {
 			return
 		}
 		if !opts.RateLimited { // For such an add, After would shorten the backoff.

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/instrument"
 	"github.com/quietwatch/quietwatch/internal/object"
 )
@@ -74,7 +75,10 @@ func (b *Builder) assemble(p *plan, r reconcile.Reconciler) (controller.Controll
 	}
 	if b.overrides != nil {
 		b.overrides.Built(p.name)
-		return c, b.mgr.Add(overridesCheck{b.overrides})
+		check := overridesCheck{b.overrides}
+		// As a source too, so that no reconcile runs before the manager has heard.
+		first := source.Func(func(ctx context.Context, _ enqueue.Queue) error { return check.Start(ctx) })
+		return c, errors.Join(inner.Watch(first), b.mgr.Add(check))
 	}
 	return c, nil
 }

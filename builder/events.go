@@ -30,7 +30,7 @@ func (w events) Create(ctx context.Context, e event.CreateEvent, q enqueue.Queue
 
 func (w events) Update(ctx context.Context, e event.UpdateEvent, q enqueue.Queue) {
 	suspects := w.suspects(e.ObjectNew)
-	verdict := w.rule.judge(ctx, e)
+	verdict := w.judge(ctx, e)
 	if verdict != dropped {
 		q = w.admitting(ctx, q, e.ObjectOld, e.ObjectNew)
 	}

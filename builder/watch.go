@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -83,6 +84,14 @@ func newWatch(c cluster.Cluster, d declaration, filters []predicate.Predicate) (
 		}
 	}
 	return w, w.mistake(err)
+}
+
+// judge also passes the end of a pause for an object outside the rule's scope, which another watch had woken.
+func (w *watch) judge(ctx context.Context, e event.UpdateEvent) verdict {
+	if w.rule.primary && w.runner.Load().pacer.Resumes(e.ObjectOld, e.ObjectNew) {
+		return binding
+	}
+	return w.rule.judge(ctx, e)
 }
 
 func (w *watch) describe() string {

@@ -10,7 +10,7 @@ import "github.com/quietwatch/quietwatch/internal/pace"
 // that matches no controller stops the manager's start.
 type Overrides pace.Overrides
 
-// Set adds entries, separated by commas. "never" turns an interval or burst off. For an environment variable,
+// Set adds entries, separated by commas or line breaks. "never" turns an interval or burst off. For an environment variable,
 // pass its value, empty or not.
 //
 // If an entry is refused, none is added. Set must come before the controllers are built.

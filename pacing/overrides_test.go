@@ -39,7 +39,7 @@ func TestOverridesFromFlagsShowInDescribe(t *testing.T) {
 		},
 	} {
 		var overrides pacing.Overrides
-		if err := errors.Join(overrides.Set(""), overrides.Set("*.debounce=1h"), parse(&overrides)); err != nil {
+		if err := errors.Join(overrides.Set(""), overrides.Set("*.debounce=1h\r\n*.burst=5\n"), parse(&overrides)); err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
 		got := instances(t).WithOverrides(&overrides).WithPacing(pacing.Policy{PollInterval: time.Minute}).
@@ -73,6 +73,8 @@ func TestOverridesThatAreRefused(t *testing.T) {
 		"a.jitter=NaN":                           "below 1",
 		"a.allowAnnotations=perhaps":             "neither true nor false",
 		"driftInterval=1m":                       "with * for every controller",
+		"a.burst=1;b.burst=2":                    "separate entries with commas",
+		"a.debounce=off":                         "say never",
 		"a.burst":                                "controller.setting=value",
 		"a.minBackoff=1m,a.maxBackoff=1s":        "is above",
 		"a.pollInterval=1s,a.minPollInterval=2s": "is above",

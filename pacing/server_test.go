@@ -16,9 +16,11 @@ import (
 
 	"github.com/quietwatch/quietwatch/builder"
 	"github.com/quietwatch/quietwatch/envtest"
+	"github.com/quietwatch/quietwatch/handlers"
 	"github.com/quietwatch/quietwatch/internal/testapi"
 	. "github.com/quietwatch/quietwatch/internal/testrig"
 	"github.com/quietwatch/quietwatch/pacing"
+	"github.com/quietwatch/quietwatch/predicates"
 )
 
 func TestPacing(t *testing.T) { RunSuite(t, "pacing") }
@@ -92,6 +94,20 @@ var _ = Describe("on the API server", func() {
 		Start(ctx, op)
 		Expect(Step(ctx, op, Create(w), Resize(w), Delete(w))).To(envtest.BeQuiet())
 		Expect(Step(ctx, op, Edit(w, func() { w.Annotations = nil }))).To(RunTimes(1))
+	})
+
+	It("ends a pause outside the For scope only for an object that another watch had woken", func(ctx SpecContext) {
+		idle, secret := Widget("idle", testapi.Spec{}), Secret("s")
+		Expect(builder.ControllerManagedBy(op.Manager).For(w, builder.Where(predicates.Named("other"))).
+			Watches(secret, handlers.EnqueueKey(KeyOf(w))).WithPacing(pacing.Policy{AllowAnnotations: true}).
+			Complete(Idle)).To(Succeed())
+		pause := func(value string) []Act {
+			return []Act{Annotate(w, "quietwatch.dev/paused", value), Annotate(idle, "quietwatch.dev/paused", value)}
+		}
+		Do(ctx, append([]Act{Create(w), Create(idle)}, pause("true")...)...)
+		Start(ctx, op)
+		Expect(Step(ctx, op, Create(secret))).To(envtest.BeQuiet())
+		Expect(Step(ctx, op, pause("false")...)).To(WakeOnly("widget", w))
 	})
 
 	It("retries four conflicts quietly, and not the fifth", func(ctx SpecContext) {

@@ -23,9 +23,25 @@ type wishes struct {
 	drift  time.Duration // 0 if it does not say
 }
 
-// Paused reports whether the request's object has paused itself. The end of the pause is an event of its own.
-func (p *Pacer) Paused(ctx context.Context, request reconcile.Request) bool {
-	obj := p.annotated(ctx, request)
+// Holds reports whether the request's object is paused, and then remembers that it is owed a run.
+func (p *Pacer) Holds(ctx context.Context, request reconcile.Request) bool {
+	if !paused(p.annotated(ctx, request)) {
+		return false
+	}
+	p.update(request, func(s *state) { s.held = true })
+	return paused(p.annotated(ctx, request)) // The pause may have ended before that was noted.
+}
+
+// Resumes reports whether an update ends a pause in which a wake was dropped.
+func (p *Pacer) Resumes(before, after client.Object) (held bool) {
+	if p.AllowAnnotations && paused(before) && !paused(after) {
+		request := reconcile.Request{NamespacedName: client.ObjectKeyFromObject(after)}
+		p.update(request, func(s *state) { held, s.held = s.held, false })
+	}
+	return held
+}
+
+func paused(obj client.Object) bool {
 	if obj == nil {
 		return false
 	}

@@ -44,7 +44,7 @@ func (o *Overrides) Set(value string) error {
 		return errors.New("controllers are built with these overrides already (parse flags first)")
 	}
 	entries := slices.Clone(o.entries)
-	for text := range strings.SplitSeq(value, ",") {
+	for text := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ',' || r == '\n' }) {
 		if text = strings.TrimSpace(text); text == "" {
 			continue
 		}
@@ -77,6 +77,9 @@ func parseEntry(text string) (entry, error) {
 	dot := strings.LastIndex(key, ".")
 	if !ok || dot < 0 || strings.TrimSpace(key[:dot]) == "" {
 		return entry{}, errors.New("write controller.setting=value, with * for every controller")
+	}
+	if strings.Contains(value, "=") {
+		return entry{}, errors.New("separate entries with commas")
 	}
 	e := entry{text: text, target: strings.TrimSpace(key[:dot])}
 	name := strings.NewReplacer(" ", "", "\t", "", "-", "", "_", "").Replace(key[dot+1:])

@@ -84,7 +84,7 @@ func SetDrift(ctx context.Context, d time.Duration) {
 // Run calls the reconciler, unless the object is paused.
 func (p *Pacer) Run(ctx context.Context, request reconcile.Request, reconciler reconcile.Reconciler) Outcome {
 	asked := p.annotationsOf(ctx, request)
-	if asked.paused {
+	if asked.paused && p.Holds(ctx, request) {
 		log.FromContext(ctx).V(1).Info("The object is paused")
 		return Outcome{}
 	}

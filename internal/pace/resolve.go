@@ -35,7 +35,7 @@ func Resolve(name string, policy Policy, overrides *Overrides, options controlle
 			if err := s.parse(&Policy{}, s.text(&policy)); errors.Is(err, errNotPositive) {
 				errs = append(errs, fmt.Errorf("%s: %s is negative (leave it zero for the default)", fromPolicy, s.name))
 			} else if err != nil {
-				errs = append(errs, fmt.Errorf("%s: %s: %w", fromPolicy, s.name, err))
+				errs = append(errs, fmt.Errorf("%s: %s: %w", fromPolicy, s.name, cmp.Or(errors.Unwrap(err), err)))
 			}
 		}
 	}

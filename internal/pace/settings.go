@@ -100,7 +100,7 @@ func orNever[T int | float64 | time.Duration](parse func(string) (T, error)) fun
 			return never, nil
 		}
 		value, err := parse(text)
-		if errors.Is(err, errNotPositive) {
+		if err != nil {
 			err = fmt.Errorf("%w (say never to turn it off)", err)
 		}
 		return value, err

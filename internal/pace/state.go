@@ -17,6 +17,7 @@ type state struct {
 	waits      uint8
 	conflicts  uint8
 	warned     bool // of a hot loop
+	held       bool // a wake was dropped because it is paused
 	deleted    bool // its object went, and the last run is to come
 }
 
@@ -46,7 +47,7 @@ func (p *Pacer) sweep() {
 		switch {
 		case s.spentUntil > p.now():
 			p.sweeping = true
-		case s.waits == 0 && s.conflicts == 0 && s.reported == 0:
+		case s.waits == 0 && s.conflicts == 0 && (s.deleted || s.reported == 0 && !s.held):
 			p.states.Delete(request)
 		}
 	}
@@ -65,7 +66,6 @@ func (p *Pacer) damps() bool { return p.Burst > 0 && p.MinInterval > 0 }
 // spend charges one run to the burst. Debt stops one run past it, so that requeues cannot hold events back long.
 func (p *Pacer) spend(s *state) {
 	if now := p.now(); p.damps() {
-		s.warned = s.warned && s.spentUntil > now
 		s.spentUntil = now + min(max(s.spentUntil-now, 0)+times(1, p.MinInterval), times(p.Burst+1, p.MinInterval))
 	}
 }
