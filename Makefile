@@ -5,7 +5,7 @@ CONTROLLER_GEN_VERSION := v0.22.0
 OPERATORS := flags provider tracked
 
 .DEFAULT_GOAL := help
-.PHONY: help lint test demo generate bench golangci-lint controller-gen
+.PHONY: screenshot help lint test demo generate bench golangci-lint controller-gen
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -30,6 +30,13 @@ generate: controller-gen ## Regenerate deep copies, CRDs and RBAC roles
 # One package at a time, so that benchmarks do not compete for cores.
 bench: ## Run the benchmarks, each beside its baseline
 	go test -run '^$$' -bench . -benchmem -p 1 ./...
+
+screenshot: ## Renew the manual's picture of the page; needs chromium
+	mkdir -p bin
+	go test ./explain -run TestExplain -ginkgo.focus 'being observed' -save-page "$(CURDIR)/bin/page.html"
+	chromium --headless --disable-gpu --disable-background-networking --disable-component-update --hide-scrollbars \
+		$$([ "$$(id -u)" = 0 ] && echo --no-sandbox) --user-data-dir=bin/chromium --window-size=1100,1000 \
+		--screenshot=docs/explain.png bin/page.html
 
 golangci-lint:
 	$(call install,github.com/golangci/golangci-lint/v2/cmd/golangci-lint,$(GOLANGCI_LINT_VERSION))

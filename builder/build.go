@@ -15,6 +15,7 @@ import (
 
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/instrument"
+	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
@@ -52,6 +53,7 @@ func (b *Builder) assemble(p *plan, r reconcile.Reconciler) (controller.Controll
 	}
 	options := b.controllerOptions(p)
 	run := &runner{
+		name: p.name, cluster: b.mgr, observeOnly: b.observeOnly, journal: journal.New(p.name, b.observeOnly),
 		reconciler: r, tracker: p.tracker, pacer: b.newPacer(p),
 		log: options.LogConstructor(nil), instrumented: instrument.Of(b.mgr) != nil,
 	}
@@ -59,6 +61,9 @@ func (b *Builder) assemble(p *plan, r reconcile.Reconciler) (controller.Controll
 	inner, err := controller.New(p.name, b.mgr, options)
 	if err != nil {
 		return nil, err
+	}
+	if run.instrumented {
+		instrument.Of(b.mgr).Journals.Add(run.journal)
 	}
 	c := quietController{inner, run}
 	var sources []source.Source

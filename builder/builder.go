@@ -31,6 +31,7 @@ type Builder struct {
 	readOptions    []tracking.Option
 	policy         *pace.Policy
 	overrides      *pace.Overrides
+	observeOnly    bool
 	errs           []error
 }
 

@@ -12,6 +12,8 @@ import (
 	"github.com/quietwatch/quietwatch/internal/compare"
 	"github.com/quietwatch/quietwatch/internal/echo"
 	"github.com/quietwatch/quietwatch/internal/enqueue"
+	"github.com/quietwatch/quietwatch/internal/journal"
+	"github.com/quietwatch/quietwatch/internal/object"
 )
 
 // maxWarnedPaths keeps a warning to one readable line.
@@ -20,47 +22,52 @@ const maxWarnedPaths = 10
 // events takes a watch's events from its informer, through its rule, to its handler.
 type events struct{ *watch }
 
+// delivery is one event on its way.
+type delivery struct {
+	event          journal.Event
+	before, object client.Object
+	suspects       echo.Suspects
+	verdict        verdict
+}
+
+// ask puts an event to a predicate, and hand gives it to a handler.
+type (
+	ask  = func(predicate.Predicate) bool
+	hand = func(handler.EventHandler, enqueue.Queue)
+)
+
 func (w events) Create(ctx context.Context, e event.CreateEvent, q enqueue.Queue) {
-	suspects := w.suspects(e.Object)
-	if w.rule.passes(e.Object, func(p predicate.Predicate) bool { return p.Create(e) }) {
-		q = w.withoutEchoes(ctx, w.admitting(ctx, q, nil, nil), suspects, nil, e.Object)
-		w.handle(func(h handler.EventHandler) { h.Create(ctx, e, q) })
-	}
+	create := func(p predicate.Predicate) bool { return p.Create(e) }
+	d := delivery{event: journal.Create, object: e.Object, suspects: w.suspects(e.Object)}
+	d.verdict = w.rule.judgeLifecycle(e.Object, create)
+	w.deliver(ctx, q, d, create, func(h handler.EventHandler, q enqueue.Queue) { h.Create(ctx, e, q) })
 }
 
 func (w events) Update(ctx context.Context, e event.UpdateEvent, q enqueue.Queue) {
-	suspects := w.suspects(e.ObjectNew)
-	verdict := w.judge(ctx, e)
-	if verdict != dropped {
-		q = w.admitting(ctx, q, e.ObjectOld, e.ObjectNew)
+	d := delivery{event: journal.Update, before: e.ObjectOld, object: e.ObjectNew, suspects: w.suspects(e.ObjectNew)}
+	if object.IsResync(e.ObjectOld, e.ObjectNew) {
+		d.event, d.before = journal.Resync, nil
 	}
-	if verdict == passed {
-		q = w.withoutEchoes(ctx, q, suspects, e.ObjectOld, e.ObjectNew)
-	}
-	if verdict != dropped {
-		w.handle(func(h handler.EventHandler) { h.Update(ctx, e, q) })
-	} else if w.ledger != nil && w.rule.primary && w.rule.unstated && !w.warnedStatus.Load() {
-		w.warnOfForeignStatus(ctx, e, suspects)
+	d.verdict = w.judge(ctx, e)
+	delivered := w.deliver(ctx, q, d, func(p predicate.Predicate) bool { return p.Update(e) },
+		func(h handler.EventHandler, q enqueue.Queue) { h.Update(ctx, e, q) })
+	if !delivered && w.ledger != nil && w.rule.primary && w.rule.unstated && !w.warnedStatus.Load() {
+		w.warnOfForeignStatus(ctx, e, d.suspects)
 	}
 }
 
 func (w events) Delete(ctx context.Context, e event.DeleteEvent, q enqueue.Queue) {
-	w.suspects(e.Object)
 	if w.rule.primary {
 		w.runner.Load().pacer.Deleted(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(e.Object)})
 	}
-	if w.rule.passes(e.Object, func(p predicate.Predicate) bool { return p.Delete(e) }) {
-		q = w.admitting(ctx, q, nil, nil)
-		w.handle(func(h handler.EventHandler) { h.Delete(ctx, e, q) })
-	}
+	remove := func(p predicate.Predicate) bool { return p.Delete(e) }
+	d := delivery{event: journal.Delete, object: e.Object, suspects: w.suspects(e.Object)}
+	d.verdict = w.rule.judgeLifecycle(e.Object, remove)
+	w.deliver(ctx, q, d, remove, func(h handler.EventHandler, q enqueue.Queue) { h.Delete(ctx, e, q) })
 }
 
 // Generic is never called: informers send no such event.
 func (events) Generic(context.Context, event.GenericEvent, enqueue.Queue) {}
-
-func (w events) admitting(ctx context.Context, q enqueue.Queue, before, after client.Object) enqueue.Queue {
-	return w.runner.Load().admitting(ctx, q, occasion{watch: w.name, before: before, after: after})
-}
 
 func (w events) suspects(obj client.Object) echo.Suspects {
 	if w.ledger == nil {
@@ -69,10 +76,28 @@ func (w events) suspects(obj client.Object) echo.Suspects {
 	return w.ledger.Event(obj)
 }
 
-func (w events) handle(deliver func(handler.EventHandler)) {
-	if w.panics.Run(w.name, func() { deliver(w.handler) }) != nil && w.everyone != nil {
-		deliver(w.everyone)
+// deliver counts the event, and reports whether it went to the handler.
+func (w events) deliver(ctx context.Context, q enqueue.Queue, d delivery, ask ask, hand hand) bool {
+	if !w.tracked {
+		w.account.Count(d.verdict != dropped)
 	}
+	if r := w.runner.Load(); d.verdict == dropped && (r == nil || !r.observeOnly || !w.rule.filtersPass(ask)) {
+		return false
+	}
+	why := &journal.Occasion{
+		Watch: w.account, Event: d.event, Object: client.ObjectKeyFromObject(d.object), Unwanted: d.verdict == dropped,
+	}
+	if d.before != nil {
+		why.Before, why.After = d.before, d.object
+	}
+	if d.verdict != passed {
+		d.suspects = nil
+	}
+	q = w.admitting(ctx, q, why, d.object, d.suspects)
+	if w.panics.Run(w.name, func() { hand(w.handler, q) }) != nil && w.everyone != nil {
+		hand(w.everyone, q)
+	}
+	return true
 }
 
 func (w events) warnOfForeignStatus(ctx context.Context, e event.UpdateEvent, suspects echo.Suspects) {

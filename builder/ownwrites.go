@@ -11,6 +11,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/compare"
 	"github.com/quietwatch/quietwatch/internal/echo"
 	"github.com/quietwatch/quietwatch/internal/enqueue"
+	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
@@ -57,18 +58,25 @@ func (o ownWrites) droppable(before, after client.Object) bool {
 	return o == ignoreOwnWrites || !object.IsMetadata(after) && !compare.Desired.Differs(before, after)
 }
 
-// withoutEchoes returns a queue that leaves out the request whose write the event merely echoes.
-func (w *watch) withoutEchoes(
-	ctx context.Context, q enqueue.Queue, suspects echo.Suspects, before, after client.Object,
+// admitting returns the queue for an event's handler. It leaves out the request whose write the event merely
+// echoes, which suspects may be.
+func (w *watch) admitting(
+	ctx context.Context, q enqueue.Queue, why *journal.Occasion, obj client.Object, suspects echo.Suspects,
 ) enqueue.Queue {
-	if len(suspects) == 0 || !w.ownWrites.droppable(before, after) {
-		return q
+	r := w.runner.Load()
+	admitted := r.admitting(ctx, q, why)
+	if len(suspects) == 0 || why.Event == journal.Delete || why.Event == journal.Resync ||
+		!w.ownWrites.droppable(why.Before, obj) {
+		return admitted
 	}
-	return enqueue.Intercept(q, func(opts priorityqueue.AddOpts, request reconcile.Request) {
+	return enqueue.Intercept(admitted, func(opts priorityqueue.AddOpts, request reconcile.Request) {
 		own := suspects.Of(request)
 		own.Then(ctx, func() {
-			if !own.Explain(before, after, object.IsMetadata(after) || w.transformed) {
-				enqueue.Add(q, opts, request)
+			if !own.Explain(why.Before, obj, object.IsMetadata(obj) || w.transformed) {
+				enqueue.Add(admitted, opts, request)
+			} else if unwanted := *why; r.observeOnly {
+				unwanted.Unwanted = true
+				enqueue.Add(r.admitting(ctx, q, &unwanted), opts, request)
 			}
 		})
 	})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/quietwatch/quietwatch/handlers"
 	"github.com/quietwatch/quietwatch/internal/enqueue"
+	"github.com/quietwatch/quietwatch/internal/instrument"
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/pace"
 	"github.com/quietwatch/quietwatch/internal/reference"
@@ -78,6 +79,12 @@ func (b *Builder) plan() *plan {
 		b.planReads(p)
 	}
 	b.planPacing(p)
+	if b.observeOnly {
+		p.extras = append(p.extras, "ObserveOnly: the rules are judged, and drop nothing")
+		if instrument.Of(b.mgr) == nil {
+			p.fail(needsInstrument("ObserveOnly"))
+		}
+	}
 	if b.primary == nil && len(b.others)+len(b.sources) == 0 {
 		p.fail(errors.New("nothing would wake it (call For, Watches or WatchesRawSource)"))
 	}
@@ -150,6 +157,10 @@ func nameOf(v any) string {
 	if named, ok := v.(fmt.Stringer); ok && !object.IsNil(v) {
 		return named.String()
 	}
+	return typeName(v)
+}
+
+func typeName(v any) string {
 	name, _, _ := strings.Cut(fmt.Sprintf("%T", v), "[")
 	return name
 }

@@ -60,10 +60,11 @@ func (b *Builder) newReadsSource(p *plan, r *runner) source.Source {
 			// A Select may ask for noise, so every event goes to the tracker, and the default rule with it.
 			d := declaration{method: viaReads, object: kind.Object, settings: settings{optional: true}}
 			w, _ := newWatch(mgr, d, nil) // The tracker knows the kind, and no option can be wrong.
-			w.handler, w.rule = dependents(kind, w.rule), &rule{}
+			w.handler, w.rule = dependents(w, kind, w.rule), &rule{}
 			w.arrived = func(_ context.Context, q enqueue.Queue) { addAll(q, kind.Dependents()) }
 			w.ownWrites = r.ownWritesOf(w.kind.GroupKind())
-			w.runner.Store(r)
+			w.tracked = true
+			w.joins(r)
 			kind.Requeue = q.AddAfter
 			_ = w.Start(ctx, q) // It fails only if started twice, or without Instrument.
 			return w.WaitForSync
@@ -72,15 +73,19 @@ func (b *Builder) newReadsSource(p *plan, r *runner) source.Source {
 	}}
 }
 
-func dependents(kind *tracking.Kind, changes *rule) handler.EventHandler {
-	wake := func(q enqueue.Queue, before, after client.Object) {
-		addAll(q, kind.Concerned(before, after, func() bool { return true }))
+// dependents stands in for the watch's rule, so it counts the watch's events.
+func dependents(w *watch, kind *tracking.Kind, changes *rule) handler.EventHandler {
+	always := func() bool { return true }
+	wake := func(q enqueue.Queue, before, after client.Object, changed func() bool) {
+		requests := kind.Concerned(before, after, changed)
+		w.account.Count(len(requests) > 0)
+		addAll(q, requests)
 	}
 	return handler.Funcs{
-		CreateFunc: func(_ context.Context, e event.CreateEvent, q enqueue.Queue) { wake(q, nil, e.Object) },
-		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q enqueue.Queue) { wake(q, e.Object, nil) },
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q enqueue.Queue) { wake(q, nil, e.Object, always) },
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q enqueue.Queue) { wake(q, e.Object, nil, always) },
 		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q enqueue.Queue) {
-			addAll(q, kind.Concerned(e.ObjectOld, e.ObjectNew, func() bool { return changes.judge(ctx, e) != dropped }))
+			wake(q, e.ObjectOld, e.ObjectNew, func() bool { return changes.judge(ctx, e) != dropped })
 		},
 	}
 }

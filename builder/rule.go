@@ -91,12 +91,15 @@ func (r *rule) String() string {
 	return strings.Join(parts, ", ")
 }
 
-// passes judges a create, a delete or a generic event, which ask puts to a predicate.
-func (r *rule) passes(obj client.Object, ask func(predicate.Predicate) bool) bool {
-	return r.inScope(obj) && ask(r.change) && r.filtersPass(ask)
+// judgeLifecycle judges a create or a delete, which ask puts to a predicate.
+func (r *rule) judgeLifecycle(obj client.Object, ask func(predicate.Predicate) bool) verdict {
+	if r.inScope(obj) && ask(r.change) && r.filtersPass(ask) {
+		return passed
+	}
+	return dropped
 }
 
-// verdict is what a rule says of an update.
+// verdict is what a rule says of an event.
 type verdict int
 
 const (

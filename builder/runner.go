@@ -2,23 +2,32 @@ package builder
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync"
 
 	"github.com/go-logr/logr"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/instrument"
+	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/pace"
 	"github.com/quietwatch/quietwatch/internal/tracking"
 )
 
 // runner stands between a controller and its user's reconciler.
 type runner struct {
-	reconciler   reconcile.Reconciler
-	log          logr.Logger
-	instrumented bool
-	pacer        *pace.Pacer
-	tracker      *tracking.Tracker // nil without WatchesReads
+	name       string
+	cluster    cluster.Cluster
+	reconciler reconcile.Reconciler
+	log        logr.Logger
+	journal    *journal.Journal
+	pacer      *pace.Pacer
+	tracker    *tracking.Tracker // nil without WatchesReads
+
+	instrumented, observeOnly bool
 
 	mu      sync.RWMutex
 	watches []*watch // those with a ledger; only appended to
@@ -37,26 +46,48 @@ func (r *runner) started() []*watch {
 }
 
 func (r *runner) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	out := r.pacer.Run(ctx, request, reconcile.Func(r.observe))
+	this := &run{runner: r, request: request}
+	entry := r.journal.Begin(ctx, request)
+	if entry.Unwanted() {
+		this.trial = &trial{Run: entry}
+	}
+	if r.log.V(1).Enabled() {
+		var causes []string
+		for _, cause := range entry.Causes() {
+			causes = append(causes, cause.String())
+		}
+		log.FromContext(ctx).V(1).Info("Woken", "causes", causes)
+	}
+	out := pace.Outcome{Err: errPanicked}
+	defer func() {
+		outcome, next := classify(out)
+		entry.End(outcome, next, out.Result.RequeueAfter)
+	}()
+	out = r.pacer.Run(entry, request, this)
 	return out.Result, out.Err
 }
 
-func (r *runner) observe(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	if !r.instrumented {
-		return r.reconciler.Reconcile(ctx, request)
+var errPanicked = errors.New("the reconciler panicked")
+
+// classify names an outcome, and the event by which the clock will bring the request back.
+func classify(out pace.Outcome) (string, journal.Event) {
+	switch timed := out.Result.RequeueAfter > 0; {
+	case out.Err != nil && errors.Is(out.Err, reconcile.TerminalError(nil)):
+		return "error", ""
+	case out.Err != nil:
+		return "error", journal.Retry
+	case out.Waiting && timed:
+		return "waiting", journal.Waiting
+	case out.Waiting:
+		return "waiting", ""
+	case out.Drift:
+		return "success", journal.Drift
+	case timed:
+		return "requeue", journal.Requeue
+	case out.Result.Requeue: //nolint:staticcheck // Deprecated, and still honoured upstream.
+		return "requeue", journal.Retry
 	}
-	for _, w := range r.started() {
-		w.ledger.RunBegins(request)
-	}
-	this, complete := &run{runner: r, request: request}, false
-	if r.tracker != nil {
-		reads := r.tracker.Begin(request)
-		defer func() { reads.End(complete) }()
-		this.reads = reads
-	}
-	result, err := r.reconciler.Reconcile(instrument.WithObserver(ctx, this), request)
-	complete = err == nil && !result.Requeue //nolint:staticcheck // Deprecated, and still honoured upstream.
-	return result, err
+	return "success", ""
 }
 
 // run is one reconcile.
@@ -64,19 +95,44 @@ type run struct {
 	runner  *runner
 	request reconcile.Request
 	reads   instrument.ReadObserver
+	trial   *trial // nil unless the rules would have dropped it
+}
+
+// Reconcile calls the user's reconciler, and observes its reads and writes.
+func (r *run) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if !r.runner.instrumented {
+		return r.runner.reconciler.Reconcile(ctx, request)
+	}
+	for _, w := range r.runner.started() {
+		w.ledger.RunBegins(request)
+	}
+	complete := false
+	if tracker := r.runner.tracker; tracker != nil {
+		reads := tracker.Begin(request)
+		defer func() { reads.End(complete) }()
+		r.reads = reads
+	}
+	result, err := r.runner.reconciler.Reconcile(instrument.WithObserver(ctx, r), request)
+	complete = err == nil && !result.Requeue //nolint:staticcheck // Deprecated, and still honoured upstream.
+	return result, err
 }
 
 func (r *run) Reads() instrument.ReadObserver { return r.reads }
 
 func (r *run) Writing(write *instrument.Write) func(instrument.Reply) {
 	var waiting []func(instrument.Reply)
+	if r.trial != nil {
+		waiting = append(waiting, r.tryWrite(write))
+	}
 	for _, w := range r.runner.started() {
-		if w.kind.GroupKind() == write.Kind && w.cluster.GetConfig().Host == write.Host {
+		// The echo of a deletion always passes.
+		if write.Verb != instrument.Delete && w.kind.GroupKind() == write.Kind.GroupKind() &&
+			w.cluster.GetConfig().Host == write.Host {
 			waiting = append(waiting, w.ledger.Writing(r.request, write))
 		}
 	}
 	return func(reply instrument.Reply) {
-		for _, done := range waiting {
+		for _, done := range slices.Backward(waiting) {
 			done(reply)
 		}
 	}

@@ -14,11 +14,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/quietwatch/quietwatch/internal/echo"
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/harness"
+	"github.com/quietwatch/quietwatch/internal/journal"
+	"github.com/quietwatch/quietwatch/internal/metrics"
 )
 
 // discoveryInterval is how often an optional watch asks whether its kind is served yet.
@@ -29,9 +32,16 @@ func (w *watch) Start(ctx context.Context, q enqueue.Queue) error {
 	if w.started.Swap(true) {
 		return w.mistake(errors.New("the source was started twice (make one for each controller)"))
 	}
-	if r := w.runner.Load(); r != nil && r.instrumented {
+	r := w.runner.Load()
+	if r != nil {
+		ctx = metrics.WithController(ctx, r.name)
+	}
+	if r != nil && r.instrumented {
 		cached := func(key client.ObjectKey) (string, bool) { return w.cached(ctx, key) }
-		w.ledger = echo.NewLedger(cached, r.admitting(ctx, q, occasion{watch: w.name}).Add, w.ownWrites != hearOwnWrites)
+		wake := func(request reconcile.Request, key client.ObjectKey) {
+			r.admitting(ctx, q, &journal.Occasion{Watch: w.account, Event: journal.Update, Object: key}).Add(request)
+		}
+		w.ledger = echo.NewLedger(cached, wake, w.ownWrites != hearOwnWrites)
 		r.add(w)
 	} else if w.ownWrites != hearOwnWrites {
 		return w.mistake(errors.New("IgnoreOwnWrites needs a controller from this builder, and builder.Instrument"))
@@ -74,7 +84,7 @@ func (w *watch) attach(ctx context.Context, q enqueue.Queue, release func()) {
 	case !late && ctx.Err() == nil:
 		w.failure = err
 	case late && err == nil && w.arrived != nil:
-		w.arrived(ctx, w.runner.Load().admitting(ctx, q, occasion{watch: w.name}))
+		w.arrived(ctx, w.runner.Load().admitting(ctx, q, &journal.Occasion{Watch: w.account, Event: journal.Generic}))
 	}
 }
 

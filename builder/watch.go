@@ -19,6 +19,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/echo"
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/instrument"
+	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/recovery"
 )
@@ -37,10 +38,13 @@ type watch struct {
 	optional    bool
 	transformed bool // the cache may have stripped what changed
 	ownWrites   ownWrites
+	// tracked says that the handler stands in for the rule, and that an event passes if it wakes someone.
+	tracked bool
 	// arrived, if set, is called when a kind that was absent is served.
 	arrived func(context.Context, enqueue.Queue)
 
 	runner   atomic.Pointer[runner] // nil in another builder's controller
+	account  *journal.Watch         // likewise
 	ledger   *echo.Ledger           // nil without Instrument
 	started  atomic.Bool
 	attached atomic.Bool // it has asked for its informer
@@ -94,15 +98,25 @@ func (w *watch) judge(ctx context.Context, e event.UpdateEvent) verdict {
 	return w.rule.judge(ctx, e)
 }
 
+// joins gives the watch to a controller, unless it has one.
+func (w *watch) joins(r *runner) {
+	if w.runner.CompareAndSwap(nil, r) {
+		w.account = r.journal.Watch(w.name, w.describe(), w.kind)
+	}
+}
+
 func (w *watch) describe() string {
 	text := w.rule.String()
+	if w.tracked {
+		text = "when what was read changes"
+	}
 	switch w.ownWrites {
 	case ignoreOwnStatus:
 		text += ", ignoring own status writes"
 	case ignoreOwnWrites:
 		text += ", ignoring own writes"
 	}
-	if w.optional {
+	if w.optional && !w.tracked {
 		text += ", optional"
 	}
 	return text

@@ -27,7 +27,7 @@ const (
 // Ledger holds the writes whose echo one watch has yet to see.
 type Ledger struct {
 	cached func(client.ObjectKey) (version string, found bool)
-	wake   func(reconcile.Request)
+	wake   func(reconcile.Request, client.ObjectKey)
 	// explaining keeps what each write asked for.
 	explaining bool
 
@@ -54,7 +54,9 @@ type Entry struct {
 
 // NewLedger takes a look into the watch's cache, which must not block, and a way to enqueue. Without
 // explaining, [Suspects.Explain] is always false.
-func NewLedger(cached func(client.ObjectKey) (string, bool), wake func(reconcile.Request), explaining bool) *Ledger {
+func NewLedger(
+	cached func(client.ObjectKey) (string, bool), wake func(reconcile.Request, client.ObjectKey), explaining bool,
+) *Ledger {
 	return &Ledger{
 		cached: cached, wake: wake, explaining: explaining, nextSweep: sweepAt,
 		byKey: map[client.ObjectKey][]*Entry{}, unchecked: map[reconcile.Request]sets.Set[*Entry]{},
@@ -88,7 +90,7 @@ func (l *Ledger) finish(e *Entry, w *instrument.Write, reply instrument.Reply) {
 	seen, arrived := e.seen[e.key]
 	if e.seen = nil; arrived && !e.uncertain && e.reachedBy(seen) {
 		if e.overtaken {
-			l.wake(e.Request)
+			l.wake(e.Request, e.key)
 		}
 		return
 	}
@@ -143,7 +145,7 @@ func (l *Ledger) Event(obj client.Object) (suspects Suspects) {
 			return false
 		}
 		if e.overtaken {
-			l.wake(e.Request)
+			l.wake(e.Request, e.key)
 		}
 		suspects = append(suspects, e)
 		return true

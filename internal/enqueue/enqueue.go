@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/harness"
+	"github.com/quietwatch/quietwatch/internal/metrics"
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/recovery"
 )
@@ -97,6 +98,7 @@ func (m *mapper) retry(ctx context.Context, q Queue, objects []client.Object, co
 		if q.ShuttingDown() {
 			return
 		}
+		metrics.Retries.WithLabelValues(metrics.Controller(ctx), m.name).Inc()
 		bounded, cancel := context.WithTimeout(ctx, retryTimeout)
 		defer cancel()
 		if failed, err := m.attempt(bounded, q, objects); err != nil {

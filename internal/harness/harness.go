@@ -24,3 +24,9 @@ func Busy(ctx context.Context, reason string) (done func()) {
 	}
 	return func() {}
 }
+
+// Auditing reports whether a harness is running an audit, which pacing must not slow down.
+func Auditing(ctx context.Context) bool {
+	auditor, ok := ctx.Value(key{}).(interface{ Auditing() bool })
+	return ok && auditor.Auditing()
+}

@@ -9,12 +9,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
 // Cache is a manager's cache, with what its options said.
 type Cache struct {
 	cache.Cache
+	// Journals is here because the cache is all of a manager that Instrument can add to.
+	Journals journal.Book
+
 	options  cache.Options
 	byKind   map[schema.GroupVersionKind]cache.ByObject
 	indexers sync.Map // indexKey to client.IndexerFunc

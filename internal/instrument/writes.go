@@ -25,12 +25,13 @@ const (
 	Create Verb = iota
 	Update
 	Patch
+	Delete
 )
 
 // Write is a write about to be sent.
 type Write struct {
 	Host string // of the API server
-	Kind schema.GroupKind
+	Kind schema.GroupVersionKind
 	Key  client.ObjectKey // with no name yet, under generateName
 	Verb Verb
 	// Version is that of the object in the caller's hands. Only an Update is sure to be locked to it.
@@ -76,6 +77,10 @@ func (c *observedClient) Patch(ctx context.Context, obj client.Object, p client.
 	return c.write(ctx, Patch, obj, obj, p, func() error { return c.Client.Patch(ctx, obj, p, o...) })
 }
 
+func (c *observedClient) Delete(ctx context.Context, obj client.Object, opts ...client.DeleteOption) error {
+	return c.write(ctx, Delete, obj, obj, nil, func() error { return c.Client.Delete(ctx, obj, opts...) })
+}
+
 func (c *observedClient) Apply(ctx context.Context, ac runtime.ApplyConfiguration, opts ...client.ApplyOption) error {
 	return c.apply(ctx, ac, func() error { return c.Client.Apply(ctx, ac, opts...) })
 }
@@ -105,7 +110,7 @@ func (c *observedClient) write(
 		return send() // Which fails in the client's own words.
 	}
 	w := &Write{
-		Host: c.host, Kind: kind.GroupKind(), Key: client.ObjectKeyFromObject(obj), Verb: verb,
+		Host: c.host, Kind: kind, Key: client.ObjectKeyFromObject(obj), Verb: verb,
 		Version: body.GetResourceVersion(), Body: func() ([]byte, error) { return json.Marshal(body) },
 	}
 	if patch != nil {
@@ -121,7 +126,7 @@ func (c *observedClient) apply(ctx context.Context, ac runtime.ApplyConfiguratio
 	}
 	sent := metadataOf(ac)
 	w := &Write{
-		Host: c.host, Kind: sent.GetObjectKind().GroupVersionKind().GroupKind(), Key: client.ObjectKeyFromObject(sent),
+		Host: c.host, Kind: sent.GetObjectKind().GroupVersionKind(), Key: client.ObjectKeyFromObject(sent),
 		Verb: Patch, PatchType: types.ApplyPatchType, Body: func() ([]byte, error) { return json.Marshal(ac) },
 	}
 	return observe(o, w, send, func() client.Object { return metadataOf(ac) })

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/compact"
+	"github.com/quietwatch/quietwatch/internal/harness"
 )
 
 // quietConflicts is how many conflicts in a row are no error.
@@ -91,7 +92,9 @@ func (p *Pacer) Run(ctx context.Context, request reconcile.Request, reconciler r
 	var before state
 	p.update(request, func(s *state) {
 		before, s.deleted = *s, false
-		p.spend(s)
+		if !harness.Auditing(ctx) {
+			p.spend(s)
+		}
 	})
 	this := &run{Context: ctx}
 	result, err := reconciler.Reconcile(this, request)

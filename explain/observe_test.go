@@ -1,0 +1,163 @@
+package explain_test
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quietwatch/quietwatch/builder"
+	"github.com/quietwatch/quietwatch/envtest"
+	"github.com/quietwatch/quietwatch/explain"
+	"github.com/quietwatch/quietwatch/internal/journal"
+	"github.com/quietwatch/quietwatch/internal/testapi"
+	. "github.com/quietwatch/quietwatch/internal/testrig"
+	"github.com/quietwatch/quietwatch/predicates"
+)
+
+type widgetFunc = func(context.Context, client.Client, *testapi.Widget) error
+
+func withWidget(op *envtest.Operator, f widgetFunc) reconcile.Func {
+	return func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+		c, w := op.Manager.GetClient(), &testapi.Widget{}
+		if err := c.Get(ctx, request.NamespacedName, w); err != nil {
+			return reconcile.Result{}, client.IgnoreNotFound(err)
+		}
+		return reconcile.Result{}, f(ctx, c, w)
+	}
+}
+
+// onWidget writes the status on every run, changed or not.
+func onWidget(op *envtest.Operator, change func(*testapi.Widget)) reconcile.Func {
+	return withWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
+		patch := client.MergeFrom(w.DeepCopy())
+		change(w)
+		return c.Status().Patch(ctx, w, patch)
+	})
+}
+
+var _ = Describe("ObserveOnly", func() {
+	var op *envtest.Operator
+	var w *testapi.Widget
+	var page http.Handler
+	BeforeEach(func() {
+		op, w = NewOperator(), Widget("w", testapi.Spec{})
+		page = Must(explain.Handler(op.Manager))
+	})
+	observe := func(ctx context.Context, b *builder.Builder, r reconcile.Func) {
+		Expect(b.ObserveOnly().Complete(r)).To(Succeed())
+		Start(ctx, op)
+		Step(ctx, op, Create(w))
+	}
+	expectMissed := func(path string, count int) {
+		GinkgoHelper()
+		Expect(report(page, Namespace).Missed).To(Equal([]journal.PlaceReport{
+			{Place: journal.Place{Watch: "For Widget", Path: path}, Count: uint64(count)},
+		}))
+		Expect(Log.Lines("would miss a wake")).To(ConsistOf(ContainSubstring(`"watch":"For Widget","path":%q`, path)))
+		Expect(scrape()).To(metric("missed_wakes", `$,watch="For Widget"`, count))
+	}
+	expectNoFinding := func() {
+		GinkgoHelper()
+		Expect(report(page, Namespace).Missed).To(BeEmpty())
+		Expect(Log.Lines("would miss a wake")).To(BeEmpty())
+	}
+	next := map[string]string{"": "One", "One": "Two", "Two": "Done", "Done": "Done"}
+	step := func(w *testapi.Widget) { w.Status.Phase = next[w.Status.Phase] }
+
+	It("finds a reconciler that steps through phases by its own status", func(ctx SpecContext) {
+		observe(ctx, widgets(op), onWidget(op, step))
+		Expect(Live(ctx, w).Status.Phase).To(Equal("Done"))
+		expectMissed("status.phase", 2)
+	})
+
+	It("finds the same behind IgnoreOwnWrites", func(ctx SpecContext) {
+		observe(ctx, widgets(op, builder.When(predicates.AnythingChanged()), builder.IgnoreOwnWrites()), onWidget(op, step))
+		expectMissed("status.phase", 2)
+	})
+
+	It("finds nothing if that reconciler also asks for a requeue", func(ctx SpecContext) {
+		observe(ctx, widgets(op), func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+			_, err := onWidget(op, step)(ctx, request)
+			return reconcile.Result{RequeueAfter: 30 * time.Second}, err
+		})
+		Expect(Live(ctx, w).Status.Phase).To(Equal("Done"))
+		expectNoFinding()
+	})
+
+	DescribeTable("finds a reconciler that acts on a sibling's status", func(ctx SpecContext, act widgetFunc) {
+		Do(ctx, Create(ConfigMap("there")))
+		Expect(widgets(op).Named("sibling").Complete(
+			onWidget(op, func(w *testapi.Widget) { w.Status.Value = w.Spec.Value }))).To(Succeed())
+		observe(ctx, widgets(op, builder.When(predicates.LabelChanged())),
+			withWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
+				if w.Status.Value == "" {
+					return nil
+				}
+				return client.IgnoreNotFound(client.IgnoreAlreadyExists(act(ctx, c, w)))
+			}))
+		Step(ctx, op, Edit(w, func() { w.Spec.Value = "up" }))
+		Step(ctx, op, Beat(w))
+		Expect(report(page, Namespace).Missed).To(ContainElement(HaveField("Path", BeElementOf("status.value", "spec.value"))))
+		Expect(report(page, Namespace).Missed).NotTo(ContainElement(HaveField("Path", "status.heartbeat")))
+		Expect(scrape()).To(metric("missed_wakes", `$,watch="For Widget"`, 1))
+	},
+		Entry("by creating", func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
+			return c.Create(ctx, ConfigMap("new"))
+		}),
+		Entry("by deleting", func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
+			return c.Delete(ctx, ConfigMap("there"))
+		}),
+		Entry("by applying", func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
+			applied := corev1ac.ConfigMap("there", Namespace).WithData(map[string]string{"a": "b"})
+			return c.Apply(ctx, applied, client.FieldOwner("test"))
+		}),
+	)
+
+	It("finds nothing in a reconciler that is safe to quiet, and counts what would be saved", func(ctx SpecContext) {
+		var stamped atomic.Int64
+		observe(ctx, widgets(op), onWidget(op, func(w *testapi.Widget) {
+			// Noise, written once for each heartbeat.
+			at := metav1.NewTime(time.Unix(w.Status.Heartbeat+1, 0))
+			w.Status.Conditions = []metav1.Condition{{Type: "Up", Status: "True", Reason: "Up", LastTransitionTime: at}}
+			stamped.Store(at.Unix())
+		}))
+		Expect(Step(ctx, op, Beat(w))).To(And(RunTimes(2), envtest.HaveWritten()))
+		Expect(Live(ctx, w).Status.Conditions[0].LastTransitionTime.Unix()).To(Equal(stamped.Load()))
+		expectNoFinding()
+		Expect(report(page, Namespace)).To(And(HaveField("WouldSave", uint64(3)), HaveField("Reconciles", uint64(4))))
+	})
+
+	It("does not blame a patch for what someone else wrote just before it", func(ctx SpecContext) {
+		observe(ctx, widgets(op), withWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
+			return c.Status().Patch(ctx, w, client.RawPatch(types.MergePatchType, []byte(`{"status":{"value":"same"}}`)))
+		}))
+		var once sync.Once
+		Proxy.Intercept(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+			if strings.HasSuffix(r.URL.Path, "/status") {
+				once.Do(func() { Do(ctx, Beat(Widget("w", testapi.Spec{}))) })
+			}
+			next.ServeHTTP(rw, r)
+		})
+		Expect(Step(ctx, op, Beat(w))).To(RunTimes(2))
+		expectNoFinding()
+	})
+
+	It("passes what Where would drop, and keeps upstream's predicates", func(ctx SpecContext) {
+		observe(ctx, widgets(op, builder.Where(predicates.Named("other"))).
+			WithEventFilter(predicate.GenerationChangedPredicate{}), Idle)
+		Expect(Step(ctx, op, Resize(w))).To(RunTimes(1))
+		Expect(Step(ctx, op, Beat(w))).To(envtest.BeQuiet())
+	})
+})

@@ -1,0 +1,132 @@
+package journal
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quietwatch/quietwatch/internal/compare"
+)
+
+// Limits for one request.
+const (
+	maxCauses = 10
+	maxPaths  = 10
+	// maxUpdates is how many updates keep their objects alive, so that their paths can be worked out.
+	maxUpdates = 4
+)
+
+// Event is explain.Event.
+type Event string
+
+// The events, which package explain documents.
+const (
+	Create  Event = "Create"
+	Update  Event = "Update"
+	Delete  Event = "Delete"
+	Generic Event = "Generic"
+	Resync  Event = "Resync"
+	Trigger Event = "Trigger"
+	Requeue Event = "Requeue"
+	Retry   Event = "Retry"
+	Waiting Event = "Waiting"
+	Drift   Event = "Drift"
+	// unknown is for a run whose event came just as the one before began, and was taken for a cause of that.
+	unknown Event = "Unknown"
+)
+
+// Occasion is what made a source add to the queue.
+type Occasion struct {
+	Watch  *Watch
+	Event  Event
+	Object client.ObjectKey
+	// Before and After are set only for an update.
+	Before, After client.Object
+	// Unwanted says that the rules would have dropped it.
+	Unwanted bool
+}
+
+// Cause is explain.Cause.
+type Cause struct {
+	Watch     string
+	Event     Event
+	Kind      schema.GroupVersionKind
+	Object    client.ObjectKey
+	Paths     []string
+	Truncated bool
+}
+
+func (c Cause) String() string {
+	text := string(c.Event)
+	if c.Object.Name != "" {
+		text += fmt.Sprintf(" of %s %s", c.Kind.Kind, strings.TrimPrefix(c.Object.String(), "/"))
+	}
+	if len(c.Paths) > 0 {
+		text += " at " + strings.Join(c.Paths, ", ")
+	}
+	if c.Watch != "" {
+		text += " (" + c.Watch + ")"
+	}
+	if c.Truncated {
+		text += ", and more"
+	}
+	return text
+}
+
+// pending is what has come for a request since its last run began.
+type pending struct {
+	occasions []noted
+	first     [1]noted // saves an allocation in the usual case
+	updates   int
+	cut       bool
+	wanted    bool // the rules would have passed one, listed or not
+
+	explain sync.Once
+	causes  []Cause
+}
+
+type noted struct {
+	Occasion
+	stripped bool // of its objects
+}
+
+func (p *pending) add(o *Occasion) {
+	p.wanted = p.wanted || !o.Unwanted
+	switch last := len(p.occasions) - 1; {
+	case last < 0:
+		p.occasions = p.first[:0]
+	case p.occasions[last].Occasion == *o: // Handlers may add one request twice for an event.
+		return
+	case last+1 == maxCauses:
+		p.cut = true
+		return
+	}
+	n := noted{Occasion: *o}
+	if o.Before != nil {
+		if p.updates++; p.updates > maxUpdates {
+			n.Before, n.After, n.stripped = nil, nil, true
+		}
+	}
+	p.occasions = append(p.occasions, n)
+}
+
+// explained works the paths out, the first time that someone asks. Nothing may be added after that.
+func (p *pending) explained() []Cause {
+	p.explain.Do(func() {
+		for i, n := range p.occasions {
+			c := Cause{Event: n.Event, Object: n.Object, Truncated: n.stripped}
+			if n.Watch != nil {
+				c.Watch, c.Kind = n.Watch.name, n.Watch.kind
+			}
+			if n.Before != nil {
+				c.Paths, c.Truncated = compare.Substance.Diff(n.Before, n.After, maxPaths)
+			}
+			c.Truncated = c.Truncated || p.cut && i == len(p.occasions)-1
+			p.causes = append(p.causes, c)
+		}
+	})
+	return p.causes
+}

@@ -1,0 +1,87 @@
+package journal
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quietwatch/quietwatch/internal/metrics"
+)
+
+// Limits for one controller.
+const (
+	keptRuns  = 20
+	keptPaths = 200
+)
+
+// Place is a path in the objects of one watch. The path is empty where an event shows none.
+type Place struct {
+	Watch string `json:"watch"`
+	Path  string `json:"path"`
+}
+
+type history struct {
+	runs, unwanted uint64
+	latest         []RunReport // the newest first
+	paths          map[Place]uint64
+	missed         map[Place]uint64
+}
+
+func (h *history) record(r *Run, outcome string) {
+	report := RunReport{Time: r.began, Request: keyText(r.request.NamespacedName), Outcome: outcome}
+	for _, c := range r.Causes() {
+		report.Causes = append(report.Causes, CauseReport{
+			Watch: c.Watch, Event: c.Event, Kind: c.Kind.Kind, Object: keyText(c.Object),
+			Paths: c.Paths, Truncated: c.Truncated,
+		})
+		for _, path := range c.Paths {
+			h.countPath(Place{c.Watch, path})
+		}
+	}
+	h.latest = slices.Insert(h.latest[:min(len(h.latest), keptRuns-1)], 0, report)
+}
+
+// countPath makes room by forgetting the rarest, since map keys make paths without end.
+func (h *history) countPath(place Place) {
+	if h.paths == nil {
+		h.paths = map[Place]uint64{}
+	}
+	if _, known := h.paths[place]; !known && len(h.paths) == keptPaths {
+		delete(h.paths, slices.MinFunc(slices.Collect(maps.Keys(h.paths)), func(a, b Place) int {
+			return cmp.Compare(h.paths[a], h.paths[b])
+		}))
+	}
+	h.paths[place]++
+}
+
+// Missed records that an unwanted run changed something. It returns the places that had not done so before.
+func (r *Run) Missed() (news []Place) {
+	j, places, watches := r.journal, sets.New[Place](), sets.New[string]()
+	for _, c := range r.Causes() {
+		if watches.Insert(c.Watch); len(c.Paths) == 0 {
+			places.Insert(Place{Watch: c.Watch})
+		}
+		for _, path := range c.Paths {
+			places.Insert(Place{c.Watch, path})
+		}
+	}
+	for watch := range watches {
+		metrics.MissedWakes.WithLabelValues(j.name, watch).Inc()
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.history.missed == nil {
+		j.history.missed = map[Place]uint64{}
+	}
+	for place := range places {
+		if _, known := j.history.missed[place]; !known && len(j.history.missed) >= keptPaths {
+			place.Path = ""
+		}
+		if j.history.missed[place]++; j.history.missed[place] == 1 {
+			news = append(news, place)
+		}
+	}
+	return news
+}

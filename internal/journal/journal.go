@@ -1,0 +1,126 @@
+// Package journal keeps account of why a controller's reconciles run.
+package journal
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quietwatch/quietwatch/internal/compact"
+	"github.com/quietwatch/quietwatch/internal/metrics"
+)
+
+// Book holds the journals of one manager. The zero value works.
+type Book struct {
+	open     atomic.Bool
+	mu       sync.Mutex
+	journals []*Journal
+}
+
+// Open makes the journals keep a history from now on, which costs working out the paths of every run.
+func (b *Book) Open() { b.open.Store(true) }
+
+// Add makes a journal show in the Book's reports.
+func (b *Book) Add(j *Journal) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	j.book.Store(b)
+	b.journals = append(b.journals, j)
+}
+
+// Journal is the account of one controller.
+type Journal struct {
+	name      string
+	observing bool
+	book      atomic.Pointer[Book]
+	byCause   map[Event]prometheus.Counter
+
+	mu      sync.Mutex
+	watches []*Watch
+	pending compact.Map[reconcile.Request, *pending]
+	clocks  compact.Map[reconcile.Request, clock]
+	history history
+}
+
+// clock is the requeue that a request's last run asked for.
+type clock struct {
+	event Event
+	due   time.Time
+}
+
+// New makes a Journal. Observing says that the controller gets the events that its rules would drop.
+func New(controller string, observing bool) *Journal {
+	j := &Journal{name: controller, observing: observing, byCause: map[Event]prometheus.Counter{}}
+	for _, e := range []Event{Create, Update, Delete, Generic, Resync, Trigger, Requeue, Retry, Waiting, Drift, unknown} {
+		j.byCause[e] = metrics.Reconciles.WithLabelValues(controller, string(e))
+	}
+	return j
+}
+
+// Watch counts the events of one watch.
+type Watch struct {
+	name, rule      string
+	kind            schema.GroupVersionKind
+	passed, dropped tally
+}
+
+// tally counts apart from the registry too, which managers in one process share.
+type tally struct {
+	own    atomic.Uint64
+	metric prometheus.Counter
+}
+
+// Watch returns the account of a watch. Those with the same name, kind and rule share one.
+func (j *Journal) Watch(name, rule string, kind schema.GroupVersionKind) *Watch {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	same := func(w *Watch) bool { return w.name == name && w.rule == rule && w.kind == kind }
+	if i := slices.IndexFunc(j.watches, same); i >= 0 {
+		return j.watches[i]
+	}
+	w := &Watch{name: name, rule: rule, kind: kind}
+	w.passed.metric = metrics.Events.WithLabelValues(j.name, name, "passed")
+	w.dropped.metric = metrics.Events.WithLabelValues(j.name, name, "dropped")
+	j.watches = append(j.watches, w)
+	return w
+}
+
+func (w *Watch) String() string { return w.name }
+
+// Count counts one event. W may be nil.
+func (w *Watch) Count(passed bool) {
+	if w == nil {
+		return
+	}
+	t := &w.dropped
+	if passed {
+		t = &w.passed
+	}
+	t.own.Add(1)
+	t.metric.Inc()
+}
+
+// Note records an occasion, before its request is queued.
+func (j *Journal) Note(request reconcile.Request, o *Occasion) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	p := j.pending.Get(request)
+	if p == nil {
+		p = &pending{}
+		j.pending.Set(request, p)
+	}
+	p.add(o)
+}
+
+// Wanted reports whether an event that the rules pass is waiting for the request's next run.
+func (j *Journal) Wanted(request reconcile.Request) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	p := j.pending.Get(request)
+	return p != nil && p.wanted
+}

@@ -1,0 +1,94 @@
+package journal
+
+import (
+	"context"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+// soonEnough is how near a requeue must be for a controller not to need an event as well.
+const soonEnough = time.Minute
+
+// Run is one reconcile, and its context.
+type Run struct {
+	context.Context
+	journal *Journal
+	request reconcile.Request
+	began   time.Time
+	pending *pending
+}
+
+type runKey struct{}
+
+// Value implements context.Context.
+func (r *Run) Value(key any) any {
+	if key == (runKey{}) {
+		return r
+	}
+	return r.Context.Value(key)
+}
+
+// From returns the Run of a reconcile's context, or nil.
+func From(ctx context.Context) *Run {
+	r, _ := ctx.Value(runKey{}).(*Run)
+	return r
+}
+
+// Begin takes what has come for the request as the causes of a new Run.
+func (j *Journal) Begin(ctx context.Context, request reconcile.Request) *Run {
+	j.mu.Lock()
+	p, timer := j.pending.Get(request), j.clocks.Get(request)
+	j.pending.Delete(request)
+	j.clocks.Delete(request)
+	j.history.runs++
+	j.mu.Unlock()
+
+	r := &Run{Context: ctx, journal: j, request: request, began: time.Now(), pending: p}
+	if p == nil {
+		r.pending = &pending{wanted: true}
+	}
+	if timer.event != "" {
+		// When a retry is due is the rate limiter's secret.
+		if p == nil || timer.event != Retry && !r.began.Before(timer.due) {
+			r.pending.add(&Occasion{Event: timer.event})
+		}
+		r.pending.wanted = r.pending.wanted || timer.due.Sub(r.began) < soonEnough
+	}
+	first := unknown
+	if len(r.pending.occasions) > 0 {
+		first = r.pending.occasions[0].Event
+	}
+	j.byCause[first].Inc()
+	return r
+}
+
+// Causes returns the events merged into the run. They must not be changed.
+func (r *Run) Causes() []Cause { return r.pending.explained() }
+
+// Unwanted reports whether the run would not have happened under the rules.
+func (r *Run) Unwanted() bool { return !r.pending.wanted }
+
+// End records how the run ended, in a word, and the requeue that follows it, if any.
+func (r *Run) End(outcome string, next Event, after time.Duration) {
+	j := r.journal
+	book := j.book.Load()
+	recorded := book != nil && book.open.Load()
+	if !recorded && next == "" && !r.Unwanted() {
+		return
+	}
+	if recorded {
+		r.Causes() // Not under the lock.
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if next != "" {
+		j.clocks.Set(r.request, clock{next, time.Now().Add(after)})
+	}
+	if r.Unwanted() {
+		j.history.unwanted++
+	}
+	if recorded {
+		j.history.record(r, outcome)
+	}
+}

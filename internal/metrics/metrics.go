@@ -1,0 +1,38 @@
+// Package metrics holds this library's collectors, on controller-runtime's registry. No label holds the name
+// of an object.
+package metrics
+
+import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+)
+
+// The first label of each is the controller.
+var (
+	Events      = counter("events", "Events that a watch's rule passed or dropped.", "watch", "verdict")
+	Reconciles  = counter("reconciles", "Reconciles, by their first cause.", "cause")
+	Damped      = counter("damped_objects", "Times that an object used up its burst and began to be damped.")
+	Retries     = counter("lookup_retries", "Retries of a handler's failed look-up.", "handler")
+	MissedWakes = counter("missed_wakes", "Reconciles that changed something and that the rules would drop.", "watch")
+)
+
+func counter(name, help string, labels ...string) *prometheus.CounterVec {
+	opts := prometheus.CounterOpts{Name: "quietwatch_" + name + "_total", Help: help}
+	return promauto.With(metrics.Registry).NewCounterVec(opts, append([]string{"controller"}, labels...))
+}
+
+type controllerKey struct{}
+
+// WithController tells handlers which controller they serve.
+func WithController(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, controllerKey{}, name)
+}
+
+// Controller is "" in a controller from another builder.
+func Controller(ctx context.Context) string {
+	name, _ := ctx.Value(controllerKey{}).(string)
+	return name
+}
