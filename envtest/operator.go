@@ -26,7 +26,8 @@ type Operator struct {
 	Manager manager.Manager
 
 	tracker *settle.Tracker
-	step    sync.Mutex // held throughout During
+	config  *rest.Config // as given, so what is sent with it is not the operator's doing
+	step    sync.Mutex   // held throughout During and Audit
 
 	mu      sync.Mutex
 	cancel  context.CancelFunc // nil until Start
@@ -44,6 +45,7 @@ func NewOperator(cfg *rest.Config, opts manager.Options) (*Operator, error) {
 	}
 	tracker := settle.NewTracker()
 
+	given := rest.CopyConfig(cfg)
 	cfg = rest.CopyConfig(cfg)
 	cfg.Wrap(tracker.CountWrites)
 	if own := opts.Client.HTTPClient; own != nil {
@@ -71,6 +73,7 @@ func NewOperator(cfg *rest.Config, opts manager.Options) (*Operator, error) {
 	return &Operator{
 		Manager: &observedManager{Manager: mgr, tracker: tracker},
 		tracker: tracker,
+		config:  given,
 		stopped: make(chan struct{}),
 	}, nil
 }
@@ -122,7 +125,7 @@ func (o *Operator) During(ctx context.Context, act func() error) (Activity, erro
 	case o.cancelFunc() == nil:
 		return Activity{}, errors.New("envtest: During: the operator is not running: call Start first")
 	case !o.step.TryLock():
-		return Activity{}, errors.New("envtest: During: another During is under way: take one step at a time")
+		return Activity{}, errors.New("envtest: During: another During is under way, or an Audit: take one step at a time")
 	}
 	defer o.step.Unlock()
 	defer o.tracker.Hold()()

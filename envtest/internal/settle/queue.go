@@ -33,6 +33,7 @@ type queue struct {
 	running           map[reconcile.Request]*followUp
 	retries           map[reconcile.Request]int
 	timers            map[reconcile.Request]*timer
+	known             map[reconcile.Request]bool // every request that has run
 }
 
 // followUp is the add that a controller is about to make for a reconcile's result.
@@ -50,6 +51,7 @@ func newQueue(t *Tracker, controller string) *queue {
 		running:    map[reconcile.Request]*followUp{},
 		retries:    map[reconcile.Request]int{},
 		timers:     map[reconcile.Request]*timer{},
+		known:      map[reconcile.Request]bool{},
 	}
 }
 
@@ -162,7 +164,7 @@ func (q *queue) take(req reconcile.Request) (taken bool) {
 			return
 		}
 		delete(q.pending, req)
-		q.running[req], taken = nil, true
+		q.running[req], q.known[req], taken = nil, true, true
 	})
 	return taken
 }

@@ -58,6 +58,7 @@ func (q *queue) recorded(inner reconcile.Reconciler) reconcile.Reconciler {
 			if t.recording {
 				t.runs = append(t.runs, run)
 			}
+			t.audit.begin(q, run)
 		})
 		defer func() {
 			panicked := recover()
@@ -66,6 +67,7 @@ func (q *queue) recorded(inner reconcile.Reconciler) reconcile.Reconciler {
 			}
 			t.update(func() {
 				run.Result, run.Err = result, err
+				t.audit.end(run)
 				if _, fromQueue := q.running[req]; fromQueue {
 					q.running[req] = followUpOf(result, err)
 				}
@@ -102,9 +104,11 @@ type writeCounter struct {
 func (w *writeCounter) RoundTrip(req *http.Request) (*http.Response, error) {
 	switch req.Method {
 	case http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete:
-		if run, ok := req.Context().Value(runKey{w.tracker}).(*Run); ok {
+		run, _ := req.Context().Value(runKey{w.tracker}).(*Run)
+		if run != nil {
 			w.tracker.update(func() { run.Writes++ })
 		}
+		return w.tracker.sendWrite(run, req, w.next)
 	}
 	return w.next.RoundTrip(req)
 }

@@ -24,6 +24,7 @@ type Tracker struct {
 	holds     int
 	recording bool
 	runs      []*Run
+	audit     *audit // nil outside one
 }
 
 // NewTracker returns a Tracker that has seen nothing.
