@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/go-logr/logr"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -112,15 +111,12 @@ func (b *Builder) controllerOptions(p *plan) controller.Options {
 		p.pacing.Apply(&options)
 	}
 	if options.LogConstructor == nil {
+		base := logr.Logger{}.WithSink(log.GetSink()) // Without log's verbosity, which would count twice.
 		options.LogConstructor = func(request *reconcile.Request) logr.Logger {
-			if request == nil {
+			if request == nil || log.IsZero() {
 				return log
 			}
-			namespace, name := request.Namespace, request.Name
-			if kind == "" {
-				return log.WithValues("namespace", namespace, "name", name)
-			}
-			return log.WithValues(kind, klog.KRef(namespace, name), "namespace", namespace, "name", name)
+			return log.WithSink(&requestLog{base: base, kind: kind, request: *request})
 		}
 	}
 	return options

@@ -2,8 +2,11 @@ package builder_test
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
+	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
@@ -89,6 +92,25 @@ var _ = Describe("Build", func() {
   WatchesReferenced Secret ByPath("spec.secretName"): every event`))
 		Expect(b.Complete(Idle)).To(Succeed())
 		Expect(Log.Lines("Owns Deployment: when AnythingChanged()")).To(HaveLen(1))
+	})
+
+	It("logs a reconcile's lines at the manager's verbosity, from their own call sites", func(ctx SpecContext) {
+		op := NewOperator(func(opts *manager.Options) {
+			opts.Logger = funcr.New(func(_, line string) { _, _ = fmt.Fprintln(&Log, line) },
+				funcr.Options{LogCaller: funcr.All, Verbosity: 2}).V(1)
+		})
+		run(ctx, op, widgets(op), reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+			for _, logger := range []logr.Logger{log.FromContext(ctx), log.FromContext(ctx, "a", "b").WithName("c")} {
+				logger.V(1).Info("Shown")
+				logger.Error(nil, "Shown")
+				logger.V(2).Info("Hidden")
+			}
+			return reconcile.Result{}, nil
+		}))
+		Step(ctx, op, Create(Widget("a", testapi.Spec{})))
+		Expect(Log.Lines("Shown")).To(And(HaveLen(4),
+			HaveEach(And(ContainSubstring("build_test.go"), ContainSubstring(`"name"="a" "reconcileID"=`)))))
+		Expect(Log.Lines("Hidden")).To(BeEmpty())
 	})
 
 	It("keeps upstream's log fields and concurrency, and the user's cache and client", func(ctx SpecContext) {

@@ -2,9 +2,11 @@ package compare
 
 import (
 	"reflect"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quietwatch/quietwatch/internal/fieldpath"
 )
@@ -49,6 +51,7 @@ const (
 )
 
 var (
+	metadataType = reflect.TypeFor[metav1.ObjectMeta]()
 	timeType     = reflect.TypeFor[time.Time]()
 	quantityType = reflect.TypeFor[resource.Quantity]()
 )
@@ -120,7 +123,12 @@ func (pl planner) add(p *plan, t reflect.Type, n *node, offset uintptr) {
 }
 
 func (pl planner) addFields(p *plan, t reflect.Type, n *node, offset uintptr) {
-	for f := range t.Fields() {
+	// Metadata comes first in an object, and is the less likely to differ.
+	fields := slices.Collect(t.Fields())
+	if i := slices.IndexFunc(fields, func(f reflect.StructField) bool { return f.Type == metadataType }); i >= 0 {
+		fields = slices.Concat(fields[i+1:], fields[:i+1])
+	}
+	for _, f := range fields {
 		child := n
 		if name, inline := fieldpath.JSONName(f); !inline {
 			child = n.child(name)

@@ -1,15 +1,16 @@
 package testcache
 
 import (
+	"slices"
 	"testing"
 	"time"
 )
 
-// Race times the functions by turns for as long as the benchmark runs, so that a busy machine slows them alike.
-// It returns the nanoseconds that one call of each took in its fastest turn.
+// Race times the functions by short turns for as long as the benchmark runs, so that a busy machine slows them
+// alike. It returns the nanoseconds that one call of each took in its median turn.
 func Race(b *testing.B, functions ...func()) []float64 {
-	const turn = 20 * time.Millisecond
-	fastest := make([]float64, len(functions))
+	const turn = 2 * time.Millisecond
+	turns := make([][]float64, len(functions))
 	for b.Loop() {
 		for i, f := range functions {
 			calls, start := 0, time.Now()
@@ -19,11 +20,14 @@ func Race(b *testing.B, functions ...func()) []float64 {
 				}
 				calls += batch
 			}
-			if each := float64(time.Since(start)) / float64(calls); fastest[i] == 0 || each < fastest[i] {
-				fastest[i] = each
-			}
+			turns[i] = append(turns[i], float64(time.Since(start))/float64(calls))
 		}
 	}
 	b.ReportMetric(0, "ns/op") // One turn of each says nothing.
-	return fastest
+	medians := make([]float64, len(functions))
+	for i, times := range turns {
+		slices.Sort(times)
+		medians[i] = times[len(times)/2]
+	}
+	return medians
 }
