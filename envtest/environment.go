@@ -1,6 +1,7 @@
 package envtest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,10 @@ type Options struct {
 	// KubernetesVersion is as "1.34" or "v1.34.3". The default is $QUIETWATCH_KUBERNETES_VERSION, then 1.34.
 	// It has no effect on binaries from $KUBEBUILDER_ASSETS.
 	KubernetesVersion string
+	// GarbageCollection runs kube-controller-manager's garbage collector and namespace controller, so that deleting
+	// an owner deletes its children, and a namespace really goes. Operator.During does not wait for them. The binary
+	// is $TEST_ASSET_KUBE_CONTROLLER_MANAGER, else the one beside kube-apiserver.
+	GarbageCollection bool
 	// Configure may change anything before the start, such as webhooks and API server flags.
 	Configure func(*upstream.Environment)
 }
@@ -47,7 +52,8 @@ type Environment struct {
 	stop func() error
 }
 
-// Start starts kube-apiserver and etcd, and installs the CRDs. If it fails, nothing is left running.
+// Start starts kube-apiserver and etcd, and installs the CRDs. If it fails, nothing is left running. On Linux,
+// the processes also end with this one, even if it is killed or times out.
 //
 // Binaries come from $KUBEBUILDER_ASSETS, else from the user's cache folder. The first start fills that from
 // conda-forge, where micromamba is on the PATH, or else by controller-runtime's download.
@@ -61,17 +67,22 @@ func Start(ctx context.Context, opts Options) (*Environment, error) {
 		return nil, fmt.Errorf("envtest: %w", err)
 	}
 
-	env := &Environment{stop: sync.OnceValue(func() error { return stopControlPlane(plane) })}
-	if env.Config, err = plane.Start(); err == nil {
+	running := &processes{plane: plane}
+	env := &Environment{stop: sync.OnceValue(running.stop)}
+	if err = running.start(ctx, opts.GarbageCollection); err == nil {
+		env.Config = plane.Config
 		env.Client, err = client.New(env.Config, client.Options{Scheme: plane.Scheme})
 	}
-	if err := errors.Join(err, ctx.Err()); err != nil {
-		return nil, fmt.Errorf("envtest: starting the API server: %w", errors.Join(err, env.Stop()))
+	if !errors.Is(err, ctx.Err()) {
+		err = errors.Join(err, ctx.Err())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("envtest: %w", errors.Join(err, env.Stop()))
 	}
 	return env, nil
 }
 
-// NewNamespace creates a namespace with a unique name. It lasts until Stop.
+// NewNamespace creates a namespace with a unique name. It lasts until it is deleted, or until Stop.
 func (e *Environment) NewNamespace(ctx context.Context) (string, error) {
 	// Unstructured, since the user's scheme may lack the core kinds.
 	namespace := &unstructured.Unstructured{}
@@ -83,7 +94,7 @@ func (e *Environment) NewNamespace(ctx context.Context) (string, error) {
 	return namespace.GetName(), nil
 }
 
-// Stop ends kube-apiserver and etcd, and removes their data. Calling it again, or on nil, is harmless.
+// Stop ends every process that Start began, and removes their data. Calling it again, or on nil, is harmless.
 func (e *Environment) Stop() error {
 	if e == nil || e.stop == nil {
 		return nil
@@ -112,15 +123,21 @@ func newControlPlane(opts Options) *upstream.Environment {
 	return plane
 }
 
-// findBinaries fills in each path that the user has not chosen in one of upstream's ways.
+// findBinaries fills in every path, and honours each of upstream's ways to choose one.
 func findBinaries(ctx context.Context, plane *upstream.Environment, version string) error {
-	if usesExistingCluster(plane) || plane.DownloadBinaryAssets || plane.BinaryAssetsDirectory != "" {
+	if usesExistingCluster(plane) {
 		return nil
 	}
 	if plane.ControlPlane.Etcd == nil {
 		plane.ControlPlane.Etcd = &upstream.Etcd{}
 	}
+	if plane.DownloadBinaryAssets {
+		return binaries.Download(ctx, plane)
+	}
 	find := sync.OnceValues(func() (string, error) {
+		if plane.BinaryAssetsDirectory != "" {
+			return cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), plane.BinaryAssetsDirectory), nil
+		}
 		return binaries.Find(ctx, version, plane.DownloadBinaryAssetsIndexURL)
 	})
 	for _, binary := range []struct {
@@ -131,7 +148,7 @@ func findBinaries(ctx context.Context, plane *upstream.Environment, version stri
 		{"etcd", "TEST_ASSET_ETCD", &plane.ControlPlane.Etcd.Path},
 		{"kubectl", "TEST_ASSET_KUBECTL", &plane.ControlPlane.KubectlPath},
 	} {
-		if *binary.path != "" || os.Getenv(binary.variable) != "" {
+		if *binary.path = cmp.Or(*binary.path, os.Getenv(binary.variable)); *binary.path != "" {
 			continue
 		}
 		dir, err := find()
@@ -147,16 +164,4 @@ func findBinaries(ctx context.Context, plane *upstream.Environment, version stri
 
 func usesExistingCluster(plane *upstream.Environment) bool {
 	return ptr.Deref(plane.UseExistingCluster, strings.EqualFold(os.Getenv("USE_EXISTING_CLUSTER"), "true"))
-}
-
-func stopControlPlane(plane *upstream.Environment) error {
-	if plane.Config == nil {
-		return nil // upstream has stopped what it began, and panics if asked again
-	}
-	err := plane.Stop()
-	if err != nil && !usesExistingCluster(plane) {
-		// Upstream gives up before the processes if it cannot remove CRDs or certificates.
-		err = errors.Join(err, plane.ControlPlane.Stop())
-	}
-	return err
 }

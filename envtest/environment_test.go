@@ -62,6 +62,24 @@ var _ = Describe("An environment", func() {
 		Expect(running()).To(BeEmpty())
 	})
 
+	It("says where to get a missing kube-controller-manager, before it starts anything", func(ctx SpecContext) {
+		GinkgoT().Setenv("TEST_ASSET_KUBE_CONTROLLER_MANAGER", "")
+		Expect(envtest.Start(ctx, envtest.Options{GarbageCollection: true})).Error().To(MatchError(And(
+			ContainSubstring(filepath.Join(assets, "kube-controller-manager")),
+			ContainSubstring("conda-forge kubernetes-server"),
+			ContainSubstring("TEST_ASSET_KUBE_CONTROLLER_MANAGER"))))
+		Expect(filepath.Glob(filepath.Join(assets, "*.pid"))).To(BeEmpty())
+	})
+
+	It("reports a kube-controller-manager that fails, and leaves no process", func(ctx SpecContext) {
+		broken := filepath.Join(GinkgoT().TempDir(), "it's $broken")
+		Expect(os.WriteFile(broken, []byte("#!/bin/sh\necho unknown flag >&2\nexit 3\n"), 0o700)).To(Succeed())
+		GinkgoT().Setenv("TEST_ASSET_KUBE_CONTROLLER_MANAGER", broken)
+		Expect(envtest.Start(ctx, envtest.Options{GarbageCollection: true})).Error().
+			To(MatchError(HaveSuffix("%s ended early: exit status 3\nunknown flag", broken)))
+		Expect(running()).To(BeEmpty())
+	})
+
 	It("fails before it starts anything, on bad options", func(ctx SpecContext) {
 		Expect(envtest.Start(ctx, envtest.Options{KubernetesVersion: "latest"})).Error().
 			To(MatchError(ContainSubstring(`KubernetesVersion: "latest" is not`)))

@@ -1,4 +1,4 @@
-// Package binaries finds or fetches kube-apiserver, etcd and kubectl.
+// Package binaries finds or fetches kube-apiserver, etcd and kubectl, and finds kube-controller-manager.
 package binaries
 
 import (

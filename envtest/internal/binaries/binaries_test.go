@@ -18,6 +18,7 @@ import (
 	"github.com/gofrs/flock"
 	. "github.com/onsi/gomega"
 	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
 var names = []string{"kube-apiserver", "etcd", "kubectl"}
@@ -171,6 +172,17 @@ func TestDownload(t *testing.T) {
 	m.Expect(err).NotTo(HaveOccurred())
 	m.Expect(check(dir)).To(Succeed())
 
+	env := &envtest.Environment{
+		DownloadBinaryAssets: true, DownloadBinaryAssetsIndexURL: m.index, BinaryAssetsDirectory: t.TempDir(),
+	}
+	m.Expect(Download(t.Context(), env)).To(Succeed())
+	m.Expect(env.DownloadBinaryAssets).To(BeFalse(), "or the start would replace the paths")
+	plane := env.ControlPlane
+	m.Expect([]string{plane.APIServer.Path, plane.Etcd.Path, plane.KubectlPath}).
+		To(HaveEach(And(HavePrefix(env.BinaryAssetsDirectory), BeARegularFile())))
+	m.Expect(plane.Etcd.Path + ".args").To(BeAnExistingFile())
+	m.Expect(plane.APIServer.Path+".args").NotTo(BeAnExistingFile(), "the start must end at etcd")
+
 	clear(m.files)
 	m.Expect(Find(t.Context(), "1.34", m.index)).To(Equal(dir))
 }
@@ -180,7 +192,8 @@ func (m *machine) archiveOfScriptsFor(dir string) []byte {
 	zipped := gzip.NewWriter(&archive)
 	files := tar.NewWriter(zipped)
 	for _, name := range names {
-		script := fmt.Appendf(nil, "#!/bin/sh\nexec '%s' \"$@\"\n", filepath.Join(dir, name))
+		script := fmt.Appendf(nil, "#!/bin/sh\n[ $1 = --help ] || echo $@ > \"$0.args\"\nexec '%s' \"$@\"\n",
+			filepath.Join(dir, name))
 		header := &tar.Header{Name: "envtest/" + name, Mode: 0o755, Size: int64(len(script))}
 		m.Expect(files.WriteHeader(header)).To(Succeed())
 		m.Expect(files.Write(script)).To(Equal(len(script)))

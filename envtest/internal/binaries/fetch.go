@@ -38,32 +38,56 @@ func fromCondaForge(ctx context.Context, dir, version string) error {
 	return check(filepath.Join(dir, "bin"))
 }
 
-// download starts and stops a control plane: controller-runtime downloads only then. That also shows that the
-// binaries are whole.
 func download(ctx context.Context, dir, version, indexURL string) error {
 	env := &envtest.Environment{
-		UseExistingCluster:           new(false),
-		DownloadBinaryAssets:         true,
 		DownloadBinaryAssetsVersion:  version,
 		DownloadBinaryAssetsIndexURL: indexURL,
 		BinaryAssetsDirectory:        dir,
-		ControlPlaneStartTimeout:     time.Minute,
 	}
+	if err := Download(ctx, env); err != nil {
+		return err
+	}
+	return os.Rename(filepath.Dir(env.ControlPlane.KubectlPath), filepath.Join(dir, "bin"))
+}
+
+// Download does now what DownloadBinaryAssets would do as env starts: it downloads, and sets the three paths.
+//
+// controller-runtime downloads only in Start, and then runs servers that could outlive this process. So this starts
+// a stand-in whose etcd exits at once, on an unknown flag. Upstream logs that failure.
+func Download(ctx context.Context, env *envtest.Environment) error {
+	standIn := &envtest.Environment{
+		UseExistingCluster:           new(false),
+		DownloadBinaryAssets:         true,
+		DownloadBinaryAssetsVersion:  env.DownloadBinaryAssetsVersion,
+		DownloadBinaryAssetsIndexURL: env.DownloadBinaryAssetsIndexURL,
+		BinaryAssetsDirectory:        env.BinaryAssetsDirectory,
+	}
+	scratch, err := os.MkdirTemp("", "quietwatch-download-") // upstream would leave a folder of its own behind
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch) //nolint:errcheck // It stays empty.
+	standIn.ControlPlane.Etcd = &envtest.Etcd{DataDir: scratch}
+	standIn.ControlPlane.Etcd.Configure().Enable("quietwatch-only-downloads-here")
 	done := make(chan error, 1)
 	go func() { // upstream's download takes no context
-		config, err := env.Start()
-		if config != nil || env.Config != nil {
-			err = errors.Join(err, env.Stop())
-		}
+		_, err := standIn.Start()
 		done <- err
 	}()
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
 	case err := <-done:
-		if err != nil {
+		if standIn.ControlPlane.KubectlPath == "" {
 			return err
 		}
 	}
-	return os.Rename(filepath.Dir(env.ControlPlane.KubectlPath), filepath.Join(dir, "bin"))
+	if env.ControlPlane.Etcd == nil {
+		env.ControlPlane.Etcd = &envtest.Etcd{}
+	}
+	env.DownloadBinaryAssets = false
+	env.ControlPlane.Etcd.Path = standIn.ControlPlane.Etcd.Path
+	env.ControlPlane.GetAPIServer().Path = standIn.ControlPlane.GetAPIServer().Path
+	env.ControlPlane.KubectlPath = standIn.ControlPlane.KubectlPath
+	return nil
 }
