@@ -2,6 +2,7 @@ package explain_test
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"sync"
@@ -95,6 +96,30 @@ var _ = Describe("ObserveOnly", func() {
 		Expect(Live(ctx, w).Status.Phase).To(Equal("Done"))
 		expectNoFinding()
 	})
+
+	DescribeTable("does not trust a requeue that only a dropped event asked for",
+		func(ctx SpecContext, result reconcile.Result, err error, beats int) {
+			var asked atomic.Bool
+			observe(ctx, widgets(op), func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+				if Live(ctx, Widget("w", testapi.Spec{})).Status.Heartbeat == 0 {
+					return reconcile.Result{}, nil
+				}
+				if !asked.Swap(true) {
+					return result, err
+				}
+				return reconcile.Result{}, op.Manager.GetClient().Create(ctx, ConfigMap("output"))
+			})
+			for range beats {
+				Step(ctx, op, Beat(w))
+			}
+			Eventually(func() error { return Env.Client.Get(ctx, KeyOf(ConfigMap("output")), ConfigMap("")) }).Should(Succeed())
+			Step(ctx, op)
+			expectMissed("status.heartbeat", 1)
+		},
+		Entry("when a second such event does the work", reconcile.Result{RequeueAfter: 30 * time.Second}, nil, 2),
+		Entry("when the requeue does", reconcile.Result{RequeueAfter: time.Millisecond}, nil, 1),
+		Entry("when a retry does", reconcile.Result{}, errors.New("once"), 1),
+	)
 
 	DescribeTable("finds a reconciler that acts on a sibling's status", func(ctx SpecContext, act widgetFunc) {
 		Do(ctx, Create(ConfigMap("there")))

@@ -59,7 +59,7 @@ func (h *history) countPath(place Place) {
 // Missed records that an unwanted run changed something. It returns the places that had not done so before.
 func (r *Run) Missed() (news []Place) {
 	j, places, watches := r.journal, sets.New[Place](), sets.New[string]()
-	for _, c := range r.Causes() {
+	for _, c := range r.dropped() {
 		if watches.Insert(c.Watch); len(c.Paths) == 0 {
 			places.Insert(Place{Watch: c.Watch})
 		}

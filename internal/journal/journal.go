@@ -51,6 +51,8 @@ type Journal struct {
 type clock struct {
 	event Event
 	due   time.Time
+	// dropped are the causes that led to it, if under the rules it would never have been asked for.
+	dropped []Cause
 }
 
 // New makes a Journal. Observing says that the controller gets the events that its rules would drop.

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -17,6 +18,7 @@ type Run struct {
 	request reconcile.Request
 	began   time.Time
 	pending *pending
+	earlier clock
 }
 
 type runKey struct{}
@@ -44,16 +46,16 @@ func (j *Journal) Begin(ctx context.Context, request reconcile.Request) *Run {
 	j.history.runs++
 	j.mu.Unlock()
 
-	r := &Run{Context: ctx, journal: j, request: request, began: time.Now(), pending: p}
+	r := &Run{Context: ctx, journal: j, request: request, began: time.Now(), pending: p, earlier: timer}
 	if p == nil {
-		r.pending = &pending{wanted: true}
+		r.pending = &pending{wanted: timer.dropped == nil}
 	}
 	if timer.event != "" {
 		// When a retry is due is the rate limiter's secret.
 		if p == nil || timer.event != Retry && !r.began.Before(timer.due) {
-			r.pending.add(&Occasion{Event: timer.event})
+			r.pending.add(&Occasion{Event: timer.event, Unwanted: timer.dropped != nil})
 		}
-		r.pending.wanted = r.pending.wanted || timer.due.Sub(r.began) < soonEnough
+		r.pending.wanted = r.pending.wanted || timer.dropped == nil && timer.due.Sub(r.began) < soonEnough
 	}
 	first := unknown
 	if len(r.pending.occasions) > 0 {
@@ -69,6 +71,15 @@ func (r *Run) Causes() []Cause { return r.pending.explained() }
 // Unwanted reports whether the run would not have happened under the rules.
 func (r *Run) Unwanted() bool { return !r.pending.wanted }
 
+// dropped returns the events behind an unwanted run: its own, or else those behind the requeue that caused it.
+func (r *Run) dropped() []Cause {
+	own := slices.DeleteFunc(slices.Clone(r.Causes()), func(c Cause) bool { return c.Watch == "" })
+	if len(own) == 0 {
+		return r.earlier.dropped
+	}
+	return own
+}
+
 // End records how the run ended, in a word, and the requeue that follows it, if any.
 func (r *Run) End(outcome string, next Event, after time.Duration) {
 	j := r.journal
@@ -80,10 +91,15 @@ func (r *Run) End(outcome string, next Event, after time.Duration) {
 	if recorded {
 		r.Causes() // Not under the lock.
 	}
+	timer := clock{event: next, due: time.Now().Add(after)}
+	// A requeue that takes the place of a wanted one is wanted too.
+	if r.Unwanted() && next != "" && next != Drift && (r.earlier.event == "" || r.earlier.dropped != nil) {
+		timer.dropped = r.dropped()
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if next != "" {
-		j.clocks.Set(r.request, clock{next, time.Now().Add(after)})
+		j.clocks.Set(r.request, timer)
 	}
 	if r.Unwanted() {
 		j.history.unwanted++
