@@ -30,7 +30,7 @@ const (
 //
 // The objects must exist. Only their kinds and names are used, so read them again before you update them. Fields
 // that are not set are not edited, and effects outside the cluster are not seen. Edits are sent with the config
-// given to [NewOperator], less its impersonation. With an error, the report holds what was found until then.
+// given to [NewOperator], less its impersonation.
 func (o *Operator) Audit(ctx context.Context, objects ...client.Object) (Report, error) {
 	switch {
 	case len(objects) == 0:
@@ -45,7 +45,7 @@ func (o *Operator) Audit(ctx context.Context, objects ...client.Object) (Report,
 
 	a := &auditor{tracker: o.tracker}
 	if err := a.run(ctx, o, objects); err != nil {
-		return a.report, fmt.Errorf("envtest: Audit: %w", err)
+		return Report{}, fmt.Errorf("envtest: Audit: %w", err)
 	}
 	return a.report, nil
 }
