@@ -2,6 +2,7 @@ package envtest_test
 
 import (
 	"context"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/envtest"
 	"github.com/quietwatch/quietwatch/internal/testapi"
@@ -111,6 +113,37 @@ var _ = Describe("Audit, on a planted fault", func() {
 		start(ctx, ofWidget(func(w *testapi.Widget) string { return w.Status.Phase }),
 			forWidgets(generation), forWidgets())
 		expectMisses(ctx, []client.Object{widget}, "faulty Widget main status.phase")
+	})
+
+	It("puts back a status that an edit of the spec made the server clear", func(ctx SpecContext) {
+		service := &corev1.Service{ObjectMeta: ctrl.ObjectMeta{Namespace: namespace, Name: "web"}, Spec: corev1.ServiceSpec{
+			Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{{Port: 80}},
+		}}
+		Expect(env.Client.Create(ctx, service)).To(Succeed())
+		service.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{Hostname: "web.example"}}
+		Expect(env.Client.Status().Update(ctx, service)).To(Succeed())
+		Expect(op.Start(within(ctx, patience))).To(Succeed())
+		audit(ctx, op, service)
+		Expect(env.Client.Get(ctx, key("web"), service)).To(Succeed())
+		Expect(service.Status.LoadBalancer.Ingress).To(HaveLen(1))
+	})
+
+	It("finds work that is done only after a requeue, and does not call that wake wasted", func(ctx SpecContext) {
+		for name, wire := range map[string]wiring{"faulty": forWidgets(), "mended": withSecrets(firstRef)} {
+			noted := ""
+			Expect(wire(ctrl.NewControllerManagedBy(op.Manager).Named(name)).Complete(
+				reconcile.Func(func(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+					if now := tokens(ctx, op.Manager.GetClient(), widget); now != noted {
+						noted = now
+						return ctrl.Result{RequeueAfter: 30 * time.Second}, nil
+					}
+					return publish(op, name, tokens)(ctx, request)
+				}))).To(Succeed())
+		}
+		Expect(op.Start(within(ctx, patience))).To(Succeed())
+		report := audit(ctx, op, first)
+		Expect(lines(report.Missed)).To(ConsistOf("faulty Secret first data[token]"))
+		Expect(lines(report.Wasted)).NotTo(ContainElement(ContainSubstring("data[token]")))
 	})
 
 	It("finds a label read through a generation filter", func(ctx SpecContext) {

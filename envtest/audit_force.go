@@ -14,6 +14,8 @@ import (
 const (
 	// restlessRounds is how many forced runs in a row must find work, for a reconciler to count as restless.
 	restlessRounds = 10
+	// followedRequeues is how many held requeues of a forced run are forced too.
+	followedRequeues = 2
 	// soon is the longest requeue that counts as carrying on with the same work.
 	soon = time.Minute
 )
@@ -56,12 +58,19 @@ func (a *auditor) catchUp(ctx context.Context) error {
 // work, it returns the runs that did it.
 func (a *auditor) forceAll(ctx context.Context) (round [][]settle.Outcome, err error) {
 	for _, request := range a.tracker.Known() {
-		runs, err := a.tracker.Force(ctx, request)
-		if err != nil {
-			return nil, err
-		}
-		if runs = a.withWork(runs); len(runs) > 0 {
-			round = append(round, runs)
+		// A reconciler may only take note in one run, and ask for another in which to act.
+		for range followedRequeues + 1 {
+			runs, err := a.tracker.Force(ctx, request)
+			if err != nil {
+				return nil, err
+			}
+			if working := a.withWork(runs); len(working) > 0 {
+				round = append(round, working)
+				break
+			}
+			if !comingBack(runs, request) {
+				break
+			}
 		}
 	}
 	return round, nil
@@ -138,7 +147,8 @@ func (t trial) onlyRewroteOwnStatus(ctx context.Context, run settle.Outcome) boo
 func (a *auditor) noteWaste(t trial, woken []settle.Outcome) {
 	for _, run := range woken {
 		busy := func(other settle.Outcome) bool {
-			return other.Controller == run.Controller && (len(other.Changes) > 0 || other.Err != nil)
+			return other.Controller == run.Controller &&
+				(len(other.Changes) > 0 || other.Err != nil || comingBack(woken, other.Request))
 		}
 		if finding := t.finding(run.Controller); slices.ContainsFunc(woken, busy) {
 			a.needed = append(a.needed, finding)

@@ -130,6 +130,10 @@ func (t trial) restore(ctx context.Context) (wrote bool, err error) {
 		}
 		return err
 	})
+	// The server may clear a status that the edit makes pointless, as a Service's address when its type changes.
+	if err == nil && !t.edit.InStatus() && t.hasStatus && compare.Status.Differs(t.before, t.after) {
+		err = t.setStatus(ctx, t.before.Object["status"])
+	}
 	if apierrors.IsNotFound(err) {
 		return t.revive(ctx, t.before)
 	}
@@ -154,19 +158,23 @@ func (s *auditSubject) revive(ctx context.Context, from *unstructured.Unstructur
 	fresh.SetUID("")
 	_, err = s.resource.Create(ctx, fresh, metav1.CreateOptions{})
 	if status, set := from.Object["status"]; err == nil && set && s.hasStatus {
-		err = retry.RetryOnConflict(conflictRetries, func() error {
-			current, err := s.get(ctx)
-			if err == nil {
-				current.Object["status"] = status
-				_, err = s.update(ctx, current, true)
-			}
-			return err
-		})
+		err = s.setStatus(ctx, status)
 	}
 	if client.IgnoreAlreadyExists(err) != nil {
 		return false, fmt.Errorf("%s was deleted and could not be made again: %w", s.object(), withoutValues(err))
 	}
 	return true, nil
+}
+
+func (s *auditSubject) setStatus(ctx context.Context, status any) error {
+	return retry.RetryOnConflict(conflictRetries, func() error {
+		current, err := s.get(ctx)
+		if err == nil {
+			current.Object["status"] = status
+			_, err = s.update(ctx, current, true)
+		}
+		return err
+	})
 }
 
 // isRefusal tells the verdict of validation or admission from a failure.
