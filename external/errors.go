@@ -1,0 +1,70 @@
+package external
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quietwatch/quietwatch/pacing"
+)
+
+// ErrOutcomeUnknown says that a resource may have been created, and that only a person can find out. Its text
+// names the two ways out.
+var ErrOutcomeUnknown = errors.New("an attempt to create the outside resource has an unknown outcome. " +
+	"If the resource exists, set the annotation " + nameAnnotation + " to its id. " +
+	"If it does not, remove the annotation " + attemptAnnotation)
+
+// Rejected marks an error of Create after which it is certain that nothing was created. Nil stays nil.
+//
+// A timeout, a lost connection and a server's internal error are not that.
+func Rejected(err error) error {
+	if err == nil {
+		return nil
+	}
+	return rejection{err}
+}
+
+type rejection struct{ error }
+
+func (r rejection) Unwrap() error { return r.error }
+
+// foreign is an error from outside. It must not pass for a conflict or a "not found" of the object itself,
+// which callers take for harmless.
+type foreign struct {
+	error
+	mustRetry bool // whatever the error says of being terminal
+}
+
+// outside names the call that failed.
+func outside(call string, err error) error {
+	if pacing.IsWaiting(err) {
+		return fmt.Errorf("%s: %w", call, err)
+	}
+	return fmt.Errorf("%s: %w", call, foreign{error: err})
+}
+
+func (f foreign) Is(target error) bool {
+	if f.mustRetry && errors.Is(target, reconcile.TerminalError(nil)) {
+		return false
+	}
+	return errors.Is(f.error, target)
+}
+
+func (f foreign) As(target any) bool {
+	_, status := target.(*apierrors.APIStatus)
+	return !status && errors.As(f.error, target)
+}
+
+// retried is an error that leaves work undone.
+func retried(err error) error { return foreign{error: err, mustRetry: true} }
+
+// remembered is the error of an earlier Create, given again within its backoff.
+type remembered struct {
+	error
+	left time.Duration
+}
+
+func (r remembered) Unwrap() error { return r.error }

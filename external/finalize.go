@@ -1,0 +1,70 @@
+package external
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quietwatch/quietwatch/pacing"
+)
+
+// finalize returns nil once the object may go.
+func (r *reconciler[T]) finalize(ctx context.Context, obj T, n *notes) error {
+	setUnready(obj, reasonDeleting, "")
+	policy := strings.ToLower(annotation(obj, policyAnnotation))
+	if policy != "" && policy != "delete" && policy != "orphan" {
+		return unsynced(obj, reasonInvalidPolicy, reconcile.TerminalError(
+			fmt.Errorf("the annotation %s must be delete or orphan", policyAnnotation)))
+	}
+	if stored := recordOf(obj).complete(); policy == "orphan" && stored.name == "" && n.outcome == nil {
+		if stored.attempt != "" {
+			r.leave(obj, "whatever the attempt "+stored.attempt+" created")
+		}
+		return nil
+	}
+	id, err := r.create(ctx, obj, n)
+	if err != nil {
+		return unsynced(obj, reasonDeleteFailed, err)
+	}
+	stored := recordOf(obj).complete()
+	if id != "" && policy != "orphan" && (policy == "delete" || !stored.adopted()) {
+		if err := r.remove(ctx, obj, n, id, stored.adopted()); err != nil {
+			return unsynced(obj, reasonDeleteFailed, err)
+		}
+	} else if id != "" {
+		r.leave(obj, fmt.Sprintf("the outside resource %.256q", id))
+	}
+	if stored.created != "" && stored.adopted() {
+		r.leave(obj, fmt.Sprintf("the outside resource %.256q, which it created before it was given another", stored.created))
+	}
+	return nil
+}
+
+// remove returns nil once the resource is gone.
+func (r *reconciler[T]) remove(ctx context.Context, obj T, n *notes, id string, adopted bool) error {
+	seen, absent, err := r.observe(ctx, obj, n, id)
+	if err == nil && seen.Exists {
+		if err := r.outside.Delete(ctx, obj, id); err != nil {
+			return retried(outside("deleting the outside resource", err))
+		}
+		n.deleted = id
+		seen, absent, err = r.observe(ctx, obj, n, id)
+	}
+	switch {
+	case err != nil:
+		return retried(err)
+	case seen.Exists:
+		return pacing.Waiting("the outside resource %q is being deleted", id)
+	case n.deleted != id && !adopted && absent < r.lag:
+		return pacing.Waiting("the outside resource %q is not visible; it may be too new, so the object waits for %s",
+			id, r.lag)
+	}
+	return nil
+}
+
+func (r *reconciler[T]) leave(obj T, what string) {
+	r.events.Eventf(obj, nil, corev1.EventTypeNormal, "ResourceLeft", "Delete", "The object goes, and leaves %s", what)
+}

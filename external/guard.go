@@ -1,0 +1,220 @@
+package external
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+
+	"github.com/quietwatch/quietwatch/internal/object"
+	"github.com/quietwatch/quietwatch/pacing"
+)
+
+// Guard calls a Creator so that each object gets exactly one resource. It is safe for concurrent use.
+type Guard[T client.Object] struct {
+	settings
+	client  client.Client
+	live    client.Reader
+	events  events.EventRecorder
+	kind    schema.GroupVersionKind
+	creator Creator[T]
+	finder  Finder[T] // may be nil
+	memory  memory
+}
+
+// NewGuard makes a Guard for objects of a kind. If creator is also a [Finder], it resolves unknown outcomes.
+//
+// The operator needs get and patch on the kind, and create and patch on events.k8s.io events.
+func NewGuard[T client.Object](c cluster.Cluster, kind T, creator Creator[T], opts ...Option) (*Guard[T], error) {
+	if object.IsNil(c) || object.IsNil(creator) {
+		return nil, errors.New("external: the cluster and the creator must not be nil")
+	}
+	gvk, err := object.Kind(kind, c.GetScheme())
+	if err != nil {
+		return nil, fmt.Errorf("external: %w", err)
+	}
+	g := &Guard[T]{
+		settings: settings{lag: 30 * time.Second}, kind: gvk, creator: creator,
+		client: c.GetClient(), live: c.GetAPIReader(), events: c.GetEventRecorder("quietwatch"),
+	}
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&g.settings)
+		}
+	}
+	if g.lag < 0 {
+		return nil, fmt.Errorf("external: the visibility lag of %s is negative", g.lag)
+	}
+	if g.finder, _ = creator.(Finder[T]); g.finder == nil && hasFind(reflect.TypeOf(creator)) {
+		return nil, fmt.Errorf("external: %T has a Find method but is no Finder (it must be "+
+			"Find(context.Context, %T, string) (string, bool, error); if it has a pointer receiver, pass a pointer)",
+			creator, kind)
+	}
+	return g, nil
+}
+
+func hasFind(t reflect.Type) bool {
+	_, onValue := t.MethodByName("Find")
+	_, onPointer := reflect.PointerTo(t).MethodByName("Find")
+	return onValue || onPointer
+}
+
+// Create returns the id of obj's resource, and creates that if there is none. Call it until it returns an id:
+// return its error from the reconcile, whether that is a failure, a pacing.Waiting or [ErrOutcomeUnknown].
+//
+// It writes annotations, and keeps obj's metadata in step. Add your finalizer first. For an object that is being
+// deleted it starts no new attempt, and returns "" and nil once it is sure that there is no resource.
+func (g *Guard[T]) Create(ctx context.Context, obj T) (id string, err error) {
+	if object.IsNil(obj) || obj.GetUID() == "" || obj.GetResourceVersion() == "" {
+		return "", errors.New("external: the object must be one that was read from the cluster")
+	}
+	n, giveBack := g.memory.borrow(obj)
+	defer giveBack()
+	return g.create(ctx, obj, n)
+}
+
+func (g *Guard[T]) create(ctx context.Context, obj T, n *notes) (string, error) {
+	if n.outcome != nil {
+		if err := g.store(ctx, obj, n); err != nil && n.failure != nil {
+			return "", retried(errors.Join(n.failure.err, err))
+		} else if err != nil {
+			return "", err
+		}
+	}
+	stored := recordOf(obj)
+	if r := stored.complete(); r.name != "" {
+		if r != stored {
+			if err := write(ctx, g.client, obj, r); err != nil {
+				return "", err
+			}
+		}
+		if n.failure, n.reported = nil, ""; n.absent != r.name {
+			n.absent, n.since = "", time.Time{}
+		}
+		return r.name, nil
+	}
+	if err := n.failure.holdsBack(obj); err != nil {
+		return "", err
+	}
+	if stored.attempt == "" {
+		return g.begin(ctx, obj, n)
+	}
+	// The cache may not hold the outcome yet.
+	live, err := g.read(ctx, obj)
+	switch {
+	case err != nil:
+		return "", err
+	case live.GetResourceVersion() == obj.GetResourceVersion():
+		return g.resolve(ctx, obj, n, stored.attempt)
+	case recordOf(live).name != "":
+		obj.SetAnnotations(live.GetAnnotations())
+		return recordOf(live).name, nil
+	}
+	resource := schema.GroupResource{Group: g.kind.Group, Resource: g.kind.Kind}
+	return "", apierrors.NewConflict(resource, obj.GetName(), errors.New("it has changed since it was read"))
+}
+
+// begin stores a new attempt and makes it. Of all who hold one version of the object, the lock lets one through.
+func (g *Guard[T]) begin(ctx context.Context, obj T, n *notes) (string, error) {
+	if obj.GetDeletionTimestamp() != nil {
+		*n = notes{}
+		return "", nil
+	}
+	copied, attempt := annotation(obj, attemptAnnotation) != recordOf(obj).attempt, newAttempt(obj)
+	if err := write(ctx, g.client, obj, record{attempt: attempt}); err != nil {
+		if !apierrors.IsConflict(err) {
+			n.outcome = &outcome{attempt: attempt} // It may have been stored, and was not made.
+		}
+		return "", err
+	}
+	if copied {
+		g.warn(obj, "ForeignAttempt", "The object came with another object's attempt to create a resource, and "+
+			"makes its own. If that object is gone, what it created may be left behind")
+	}
+	return g.call(ctx, obj, n, attempt, true)
+}
+
+// resolve settles an attempt whose outcome is unknown.
+func (g *Guard[T]) resolve(ctx context.Context, obj T, n *notes, attempt string) (string, error) {
+	if g.repeatable && (g.finder == nil || obj.GetDeletionTimestamp() == nil) {
+		return g.call(ctx, obj, n, attempt, false)
+	}
+	if g.finder == nil {
+		return "", g.stop(obj, n, attempt)
+	}
+	// Only a search that begins after the lag proves anything.
+	absent := n.absentFor(attempt)
+	id, found, err := g.finder.Find(ctx, obj, attempt)
+	switch id = strings.TrimSpace(id); {
+	case err != nil:
+		return "", retried(outside("finding the outside resource", err))
+	case found && id == "":
+		return "", errors.New("finding the outside resource: Find found it, and gave no id")
+	case found:
+		n.outcome = &outcome{attempt, id}
+		return g.create(ctx, obj, n)
+	case absent < g.lag:
+		return "", pacing.Waiting("an attempt to create the outside resource has an unknown outcome; "+
+			"looking for it until the visibility lag of %s has passed", g.lag)
+	}
+	return g.begin(ctx, obj, n)
+}
+
+// call makes the attempt. First says that it has not been made before.
+func (g *Guard[T]) call(ctx context.Context, obj T, n *notes, attempt string, first bool) (string, error) {
+	id, err := g.creator.Create(ctx, obj, attempt)
+	if id = strings.TrimSpace(id); id == "" && err == nil {
+		err = errors.New("Create returned neither an id nor an error") //nolint:staticcheck // It is a method's name.
+	}
+	// That a repeat was rejected says nothing of the first call.
+	_, rejected := errors.AsType[rejection](err)
+	rejected = rejected && first && id == ""
+	if err != nil {
+		if err = outside("creating the outside resource", err); !rejected {
+			err = retried(err)
+		}
+	}
+	if id == "" && !rejected {
+		n.absentFor(attempt)
+		if n.failed(obj, err); g.finder == nil && !g.repeatable {
+			n.failure.backoff = 0 // Nothing will be tried again.
+			return "", g.stop(obj, n, attempt)
+		}
+		return "", err
+	}
+	n.outcome = &outcome{attempt, id}
+	unrecorded := g.store(ctx, obj, n)
+	if err != nil {
+		n.failed(obj, err)
+	} else {
+		n.failure = nil
+	}
+	if unrecorded != nil {
+		return "", retried(errors.Join(err, unrecorded))
+	}
+	return id, err
+}
+
+func (g *Guard[T]) stop(obj T, n *notes, attempt string) error {
+	if n.reported != attempt {
+		n.reported = attempt
+		g.warn(obj, reasonUnknown, ErrOutcomeUnknown.Error())
+	}
+	if n.failure != nil && recordOf(n.failure.object).attempt == attempt {
+		return fmt.Errorf("%w. The attempt ended in: %w", ErrOutcomeUnknown, n.failure.err)
+	}
+	return ErrOutcomeUnknown
+}
+
+func (g *Guard[T]) warn(obj T, reason, note string) {
+	g.events.Eventf(obj, nil, corev1.EventTypeWarning, reason, "Create", "%s", note)
+}

@@ -1,0 +1,170 @@
+package external
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quietwatch/quietwatch/internal/compare"
+	"github.com/quietwatch/quietwatch/internal/object"
+	"github.com/quietwatch/quietwatch/pacing"
+)
+
+// NewReconciler returns a reconciler that gives each object of the kind one outside resource, and keeps its Ready
+// and Synced conditions. It returns pacing.Waiting until the resource is ready, and then asks for no requeue:
+// drift polls and triggers are the builder's.
+//
+// An object that arrives with an external name adopts that resource. Deleting an object deletes a resource that it
+// created and leaves one that it adopted, unless its deletion policy says otherwise. A resource that it created and
+// that has been missing for the visibility lag is created anew.
+//
+// Use this module's builder, whose rules always hear the annotations. Beside what [NewGuard] needs, the operator
+// needs patch on the kind's status.
+func NewReconciler[T Object](
+	c cluster.Cluster, kind T, outside Client[T], opts ...Option,
+) (reconcile.Reconciler, error) {
+	guard, err := NewGuard[T](c, kind, outside, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return &reconciler[T]{Guard: guard, empty: kind, outside: outside}, nil
+}
+
+type reconciler[T Object] struct {
+	*Guard[T]
+	empty   T
+	outside Client[T]
+}
+
+func (r *reconciler[T]) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	obj := object.Empty(r.empty)
+	err := r.client.Get(ctx, request.NamespacedName, obj)
+	if err == nil && obj.GetDeletionTimestamp() != nil {
+		obj, err = r.read(ctx, obj) // A stale policy or name must not decide what is deleted.
+	}
+	if err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	n, giveBack := r.memory.borrow(obj)
+	defer giveBack()
+
+	before, held := obj.DeepCopyObject().(T), slices.Contains(obj.GetFinalizers(), finalizer)
+	switch {
+	case obj.GetDeletionTimestamp() != nil && !held:
+		return reconcile.Result{}, nil
+	case obj.GetDeletionTimestamp() != nil:
+		if err = r.finalize(ctx, obj, n); err == nil {
+			*n = notes{}
+			others := slices.DeleteFunc(obj.GetFinalizers(), func(name string) bool { return name == finalizer })
+			return reconcile.Result{}, client.IgnoreNotFound(patchMetadata(ctx, r.client, obj, "finalizers", others))
+		}
+	default:
+		if !held {
+			if err := patchMetadata(ctx, r.client, obj, "finalizers", append(obj.GetFinalizers(), finalizer)); err != nil {
+				return reconcile.Result{}, err
+			}
+		}
+		err = r.converge(ctx, obj, n)
+	}
+	return r.conclude(ctx, before, obj, err)
+}
+
+// conclude writes the status, and turns what the run came to into a result.
+func (r *reconciler[T]) conclude(ctx context.Context, before, obj T, err error) (reconcile.Result, error) {
+	// The lock of an earlier write was lost: obj is stale, and nothing is wrong with its resource.
+	if apierrors.IsConflict(err) {
+		return reconcile.Result{}, err
+	}
+	if compare.Status.Differs(before, obj) {
+		before.SetResourceVersion(obj.GetResourceVersion())
+		before.SetAnnotations(obj.GetAnnotations())
+		before.SetFinalizers(obj.GetFinalizers())
+		before.SetManagedFields(obj.GetManagedFields())
+		patch := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
+		if failed := r.client.Status().Patch(ctx, obj, patch); failed != nil {
+			failed = fmt.Errorf("writing the status subresource: %w", failed)
+			if err == nil || pacing.IsWaiting(err) {
+				return reconcile.Result{}, failed
+			}
+			return reconcile.Result{}, retried(errors.Join(err, failed))
+		}
+	}
+	// Failing again would double the controller's backoff for each event that the annotations cause.
+	if wait, ok := errors.AsType[remembered](err); ok && !errors.Is(err, reconcile.TerminalError(nil)) {
+		return reconcile.Result{RequeueAfter: wait.left}, nil
+	}
+	if errors.Is(err, ErrOutcomeUnknown) {
+		err = reconcile.TerminalError(err)
+	}
+	return reconcile.Result{}, err
+}
+
+func (r *reconciler[T]) converge(ctx context.Context, obj T, n *notes) error {
+	id, err := r.create(ctx, obj, n)
+	if err != nil {
+		setUnready(obj, reasonCreating, "")
+		return unsynced(obj, reasonCreateFailed, err)
+	}
+	seen, absent, err := r.observe(ctx, obj, n, id)
+	if err == nil && seen.Exists && !seen.UpToDate {
+		if err := r.outside.Update(ctx, obj, id); err != nil {
+			setAvailable(obj, seen)
+			return unsynced(obj, reasonUpdateFailed, outside("updating the outside resource", err))
+		}
+		seen, absent, err = r.observe(ctx, obj, n, id)
+	}
+	switch {
+	case err != nil:
+		return unsynced(obj, reasonObserveFailed, err)
+	case !seen.Exists:
+		return r.missing(ctx, obj, n, id, absent)
+	}
+	if setAvailable(obj, seen); !seen.UpToDate {
+		return unsynced(obj, reasonUpdating, pacing.Waiting("the outside resource %q is being updated", id))
+	}
+	if setSynced(obj); !seen.Ready {
+		return pacing.Waiting("the outside resource %q is not ready", id)
+	}
+	return nil
+}
+
+// observe also returns how long the resource had been out of sight before this look.
+func (r *reconciler[T]) observe(ctx context.Context, obj T, n *notes, id string) (Observation, time.Duration, error) {
+	began := time.Now()
+	seen, err := r.outside.Observe(ctx, obj, id)
+	switch {
+	case err != nil:
+		return seen, 0, outside("observing the outside resource", err)
+	case seen.Exists:
+		n.absent, n.since = "", time.Time{}
+		return seen, 0, nil
+	}
+	return seen, max(n.absentFor(id)-time.Since(began), 0), nil
+}
+
+func (r *reconciler[T]) missing(ctx context.Context, obj T, n *notes, id string, absent time.Duration) error {
+	var err error
+	switch {
+	case recordOf(obj).complete().adopted():
+		err = pacing.Waiting("the outside resource %q, which the annotation %s names, does not exist", id, nameAnnotation)
+	case absent < r.lag || absent == 0:
+		err = pacing.Waiting("the outside resource %q is not visible; it will be created anew if that lasts for %s",
+			id, r.lag)
+	default:
+		if err := write(ctx, r.client, obj, record{}); err != nil {
+			return err
+		}
+		n.absent = ""
+		r.warn(obj, "Vanished", fmt.Sprintf("The outside resource %.256q is gone, and is created anew", id))
+		return r.converge(ctx, obj, n)
+	}
+	setUnready(obj, reasonNotFound, err.Error())
+	return unsynced(obj, reasonNotFound, err)
+}
