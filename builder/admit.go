@@ -15,7 +15,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// admitting returns the queue as a source should see it: paced and accounted for, for the controller that r runs. R may be nil.
+// admitting returns the queue as a source should see it: paced and accounted for, unless r is nil.
 func (r *runner) admitting(ctx context.Context, q enqueue.Queue, why *journal.Occasion) enqueue.Queue {
 	if r == nil {
 		return q

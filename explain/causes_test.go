@@ -69,7 +69,8 @@ var _ = Describe("Causes", func() {
 		seen.then = func(ctx context.Context, _ int) (reconcile.Result, error) {
 			return reconcile.Result{}, client.IgnoreNotFound(op.Manager.GetClient().Get(ctx, KeyOf(cm), ConfigMap("")))
 		}
-		b := widgets(op).WatchesReferenced(secret, handlers.ByPath("spec.secretName")).WatchesRawSource(trigger).WatchesReads()
+		b := widgets(op).WatchesReferenced(secret, handlers.ByPath("spec.secretName")).
+			WatchesRawSource(trigger).WatchesReads()
 		Expect(b.Complete(seen)).To(Succeed())
 		Start(ctx, op)
 		expect := func(act Act, watch string, event explain.Event, obj client.Object, paths ...string) {

@@ -134,7 +134,8 @@ var _ = Describe("ObserveOnly", func() {
 			}))
 		Step(ctx, op, Edit(w, func() { w.Spec.Value = "up" }))
 		Step(ctx, op, Beat(w))
-		Expect(report(page, Namespace).Missed).To(ContainElement(HaveField("Path", BeElementOf("status.value", "spec.value"))))
+		Expect(report(page, Namespace).Missed).
+			To(ContainElement(HaveField("Path", BeElementOf("status.value", "spec.value"))))
 		Expect(report(page, Namespace).Missed).NotTo(ContainElement(HaveField("Path", "status.heartbeat")))
 		Expect(scrape()).To(metric("missed_wakes", `$,watch="For Widget"`, 1))
 	},

@@ -45,9 +45,12 @@ func recordOf(obj client.Object) record {
 	return r
 }
 
-// complete fills in a name that a person gave to the attempt, or one that was lost.
+// claimed reports whether a person has named what the attempt created, and nothing has confirmed that yet.
+func (r record) claimed() bool { return r.attempt != "" && r.name != "" && r.created == "" }
+
+// complete takes a claim at its word, and fills in a name that was lost.
 func (r record) complete() record {
-	if r.attempt != "" && r.created == "" {
+	if r.claimed() {
 		r.created = r.name
 	} else if r.name == "" {
 		r.name = r.created

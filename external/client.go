@@ -13,7 +13,8 @@ type Creator[T client.Object] interface {
 	// Create returns the new resource's id. Attempt is unique, and fits a tag or an idempotency key: 53 letters,
 	// digits and dashes.
 	//
-	// Any error leaves the outcome unknown, unless it is [Rejected] or comes with an id.
+	// Any error leaves the outcome unknown, unless it is [Rejected] or comes with an id. An id says that
+	// this call created the resource, which will be deleted with the object.
 	Create(ctx context.Context, obj T, attempt string) (id string, err error)
 }
 
@@ -23,7 +24,8 @@ type Finder[T client.Object] interface {
 	Find(ctx context.Context, obj T, attempt string) (id string, found bool, err error)
 }
 
-// Client manages the outside resource of an object. Its methods may set the object's status.
+// Client manages the outside resource of an object. Its methods may set the object's status; a write of
+// that can be lost, so Observe must set all of it again.
 type Client[T client.Object] interface {
 	Creator[T]
 	// Observe reports a resource that is not there as one that does not exist, and not as an error.

@@ -13,9 +13,11 @@ import (
 
 // ErrOutcomeUnknown says that a resource may have been created, and that only a person can find out. Its text
 // names the two ways out.
-var ErrOutcomeUnknown = errors.New("an attempt to create the outside resource has an unknown outcome. " +
-	"If the resource exists, set the annotation " + nameAnnotation + " to its id. " +
-	"If it does not, remove the annotation " + attemptAnnotation)
+var ErrOutcomeUnknown = errors.New("an attempt to create the outside resource has an unknown outcome, " +
+	"unless another replica is still making it. " + waysOut)
+
+const waysOut = "If the resource exists, set the annotation " + nameAnnotation + " to its id; it then counts as " +
+	"created by this object. If it does not, remove the annotation " + attemptAnnotation
 
 // Rejected marks an error of Create after which it is certain that nothing was created. Nil stays nil.
 //

@@ -30,15 +30,22 @@ func (r *reconciler[T]) finalize(ctx context.Context, obj T, n *notes) error {
 		return unsynced(obj, reasonDeleteFailed, err)
 	}
 	stored := recordOf(obj).complete()
+	var left []string // In one event, since the recorder would merge two.
 	if id != "" && policy != "orphan" && (policy == "delete" || !stored.adopted()) {
 		if err := r.remove(ctx, obj, n, id, stored.adopted()); err != nil {
 			return unsynced(obj, reasonDeleteFailed, err)
 		}
+		if n.deleted != id {
+			left = append(left, fmt.Sprintf("the outside resource %.256q if that exists, which it did not see", id))
+		}
 	} else if id != "" {
-		r.leave(obj, fmt.Sprintf("the outside resource %.256q", id))
+		left = append(left, fmt.Sprintf("the outside resource %.256q", id))
 	}
 	if stored.created != "" && stored.adopted() {
-		r.leave(obj, fmt.Sprintf("the outside resource %.256q, which it created before it was given another", stored.created))
+		left = append(left, fmt.Sprintf("the outside resource %.256q, which it created earlier", stored.created))
+	}
+	if len(left) > 0 {
+		r.leave(obj, strings.Join(left, ", and "))
 	}
 	return nil
 }

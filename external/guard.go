@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/quietwatch/quietwatch/internal/object"
-	"github.com/quietwatch/quietwatch/pacing"
 )
 
 // Guard calls a Creator so that each object gets exactly one resource. It is safe for concurrent use.
@@ -91,16 +90,14 @@ func (g *Guard[T]) create(ctx context.Context, obj T, n *notes) (string, error) 
 		}
 	}
 	stored := recordOf(obj)
-	if r := stored.complete(); r.name != "" {
-		if r != stored {
-			if err := write(ctx, g.client, obj, r); err != nil {
-				return "", err
-			}
+	if name := stored.complete().name; name != "" {
+		if err := g.mend(ctx, obj, n, stored); err != nil {
+			return "", err
 		}
-		if n.failure, n.reported = nil, ""; n.absent != r.name {
-			n.absent, n.since = "", time.Time{}
+		if n.failure, n.reported = nil, ""; n.absent != name {
+			n.sighted()
 		}
-		return r.name, nil
+		return name, nil
 	}
 	if err := n.failure.holdsBack(obj); err != nil {
 		return "", err
@@ -130,43 +127,21 @@ func (g *Guard[T]) begin(ctx context.Context, obj T, n *notes) (string, error) {
 		return "", nil
 	}
 	copied, attempt := annotation(obj, attemptAnnotation) != recordOf(obj).attempt, newAttempt(obj)
+	earlier := annotation(obj, createdAnnotation)
 	if err := write(ctx, g.client, obj, record{attempt: attempt}); err != nil {
 		if !apierrors.IsConflict(err) {
 			n.outcome = &outcome{attempt: attempt} // It may have been stored, and was not made.
 		}
 		return "", err
 	}
-	if copied {
+	if earlier != "" {
+		g.warn(obj, "Orphaned", fmt.Sprintf("The object no longer names the outside resource %.256q, and makes another",
+			earlier))
+	} else if copied {
 		g.warn(obj, "ForeignAttempt", "The object came with another object's attempt to create a resource, and "+
 			"makes its own. If that object is gone, what it created may be left behind")
 	}
 	return g.call(ctx, obj, n, attempt, true)
-}
-
-// resolve settles an attempt whose outcome is unknown.
-func (g *Guard[T]) resolve(ctx context.Context, obj T, n *notes, attempt string) (string, error) {
-	if g.repeatable && (g.finder == nil || obj.GetDeletionTimestamp() == nil) {
-		return g.call(ctx, obj, n, attempt, false)
-	}
-	if g.finder == nil {
-		return "", g.stop(obj, n, attempt)
-	}
-	// Only a search that begins after the lag proves anything.
-	absent := n.absentFor(attempt)
-	id, found, err := g.finder.Find(ctx, obj, attempt)
-	switch id = strings.TrimSpace(id); {
-	case err != nil:
-		return "", retried(outside("finding the outside resource", err))
-	case found && id == "":
-		return "", errors.New("finding the outside resource: Find found it, and gave no id")
-	case found:
-		n.outcome = &outcome{attempt, id}
-		return g.create(ctx, obj, n)
-	case absent < g.lag:
-		return "", pacing.Waiting("an attempt to create the outside resource has an unknown outcome; "+
-			"looking for it until the visibility lag of %s has passed", g.lag)
-	}
-	return g.begin(ctx, obj, n)
 }
 
 // call makes the attempt. First says that it has not been made before.
@@ -182,6 +157,9 @@ func (g *Guard[T]) call(ctx context.Context, obj T, n *notes, attempt string, fi
 		if err = outside("creating the outside resource", err); !rejected {
 			err = retried(err)
 		}
+	}
+	if id == "" && !first && obj.GetDeletionTimestamp() != nil {
+		err = fmt.Errorf("%w. That was a repeat, to learn which resource to delete. %s", err, waysOut)
 	}
 	if id == "" && !rejected {
 		n.absentFor(attempt)
@@ -202,17 +180,6 @@ func (g *Guard[T]) call(ctx context.Context, obj T, n *notes, attempt string, fi
 		return "", retried(errors.Join(err, unrecorded))
 	}
 	return id, err
-}
-
-func (g *Guard[T]) stop(obj T, n *notes, attempt string) error {
-	if n.reported != attempt {
-		n.reported = attempt
-		g.warn(obj, reasonUnknown, ErrOutcomeUnknown.Error())
-	}
-	if n.failure != nil && recordOf(n.failure.object).attempt == attempt {
-		return fmt.Errorf("%w. The attempt ended in: %w", ErrOutcomeUnknown, n.failure.err)
-	}
-	return ErrOutcomeUnknown
 }
 
 func (g *Guard[T]) warn(obj T, reason, note string) {

@@ -52,12 +52,23 @@ func (n *notes) absentFor(what string) time.Duration {
 	return time.Since(n.since)
 }
 
+// sighted stops the count. So does a look that failed, which cannot tell that it was absent in between.
+func (n *notes) sighted() { n.absent, n.since = "", time.Time{} }
+
 func (n *notes) failed(obj client.Object, err error) {
 	backoff := firstBackoff
 	if n.failure != nil {
 		backoff = min(2*n.failure.backoff, longestBackoff)
 	}
 	n.failure = &failure{err: err, object: obj.DeepCopyObject().(client.Object), backoff: backoff, at: time.Now()}
+}
+
+// causeOf returns the error in which an attempt ended, if this process saw it.
+func (n *notes) causeOf(attempt string) error {
+	if n.failure == nil || recordOf(n.failure.object).attempt != attempt {
+		return nil
+	}
+	return n.failure.err
 }
 
 // holdsBack returns the last error of Create, within its backoff, unless a person has changed something since.

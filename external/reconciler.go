@@ -126,6 +126,11 @@ func (r *reconciler[T]) converge(ctx context.Context, obj T, n *notes) error {
 	case !seen.Exists:
 		return r.missing(ctx, obj, n, id, absent)
 	}
+	if stored := recordOf(obj); stored.claimed() {
+		if err := write(ctx, r.client, obj, stored.complete()); err != nil {
+			return err
+		}
+	}
 	if setAvailable(obj, seen); !seen.UpToDate {
 		return unsynced(obj, reasonUpdating, pacing.Waiting("the outside resource %q is being updated", id))
 	}
@@ -141,9 +146,10 @@ func (r *reconciler[T]) observe(ctx context.Context, obj T, n *notes, id string)
 	seen, err := r.outside.Observe(ctx, obj, id)
 	switch {
 	case err != nil:
+		n.sighted()
 		return seen, 0, outside("observing the outside resource", err)
 	case seen.Exists:
-		n.absent, n.since = "", time.Time{}
+		n.sighted()
 		return seen, 0, nil
 	}
 	return seen, max(n.absentFor(id)-time.Since(began), 0), nil
@@ -152,7 +158,7 @@ func (r *reconciler[T]) observe(ctx context.Context, obj T, n *notes, id string)
 func (r *reconciler[T]) missing(ctx context.Context, obj T, n *notes, id string, absent time.Duration) error {
 	var err error
 	switch {
-	case recordOf(obj).complete().adopted():
+	case recordOf(obj).adopted(): // Or named by a person and never seen, as after a slip of the finger.
 		err = pacing.Waiting("the outside resource %q, which the annotation %s names, does not exist", id, nameAnnotation)
 	case absent < r.lag || absent == 0:
 		err = pacing.Waiting("the outside resource %q is not visible; it will be created anew if that lasts for %s",
@@ -161,7 +167,7 @@ func (r *reconciler[T]) missing(ctx context.Context, obj T, n *notes, id string,
 		if err := write(ctx, r.client, obj, record{}); err != nil {
 			return err
 		}
-		n.absent = ""
+		n.sighted()
 		r.warn(obj, "Vanished", fmt.Sprintf("The outside resource %.256q is gone, and is created anew", id))
 		return r.converge(ctx, obj, n)
 	}

@@ -62,6 +62,54 @@ var _ = Describe("the reconciler", func() {
 		sky.with(func() { Expect(sky.calls[1].Sub(vanished)).To(BeNumerically(">=", lag)) })
 	})
 
+	It("does not count the time in which it could not look towards the lag", func(ctx SpecContext) {
+		op := start(ctx, neither)
+		Step(ctx, op, Create(w))
+		var mended time.Time
+		Step(ctx, op, func(ctx context.Context) error {
+			sky.with(func() { clear(sky.resources) })
+			Do(ctx, poke())
+			Eventually(condition(ctx, "Ready")).Should(HaveField("Reason", "NotFound"))
+			sky.with(func() { sky.observeErr = errCloud })
+			Do(ctx, poke())
+			Eventually(condition(ctx, "Synced")).Should(HaveField("Reason", "ObserveFailed"))
+			time.Sleep(lag) // The outage.
+			sky.with(func() { sky.observeErr, mended = nil, time.Now() })
+			return poke()(ctx)
+		})
+		expectOwns(ctx, "r-2")
+		sky.with(func() { Expect(sky.calls[1].Sub(mended)).To(BeNumerically(">=", lag)) })
+	})
+
+	It("adopts what a person names if the Finder says that the attempt did not make it", func(ctx SpecContext) {
+		sky.resources["theirs"] = &resource{}
+		crash(ctx, false)
+		Do(ctx, Annotate(w, nameKey, "theirs"))
+		Step(ctx, start(ctx, finder), Delete(w))
+		expectGone(ctx)
+		Expect(sky.ids()).To(Equal([]string{"theirs"}))
+	})
+
+	It("adopts what a person names during Create", func(ctx SpecContext) {
+		sky.resources["theirs"] = &resource{}
+		sky.onCreate = func(ctx context.Context, _ int, create func() string) (string, error) {
+			return create(), Annotate(Widget("w", testapi.Spec{}), nameKey, "theirs")(ctx)
+		}
+		op := start(ctx, neither)
+		Step(ctx, op, Create(w))
+		expectEvent(ctx, "Warning", "Orphaned", ContainSubstring(`"r-1"`))
+		Step(ctx, op, Delete(w))
+		expectGone(ctx)
+		Expect(sky.ids()).To(ContainElement("theirs"))
+	})
+
+	It("warns if it starts again over the name of what it had created", func(ctx SpecContext) {
+		op := start(ctx, neither)
+		Step(ctx, op, Create(w))
+		Step(ctx, op, Edit(w, func() { w.Annotations = map[string]string{createdKey: "r-1"} }))
+		expectEvent(ctx, "Warning", "Orphaned", ContainSubstring(`"r-1"`))
+	})
+
 	It("puts back a name that was removed", func(ctx SpecContext) {
 		op := start(ctx, neither)
 		Step(ctx, op, Create(w))
@@ -69,10 +117,14 @@ var _ = Describe("the reconciler", func() {
 		expectOwns(ctx, "r-1")
 	})
 
-	It("says that an adopted resource does not exist, and does not create it", func(ctx SpecContext) {
-		w.Annotations = map[string]string{nameKey: " theirs "}
-		op := start(ctx, finder)
-		Step(ctx, op, Create(w))
+	DescribeTable("says that a named resource does not exist, and makes none", func(ctx SpecContext, creates int) {
+		if creates > 0 {
+			crash(ctx, true)
+		} else {
+			Do(ctx, Create(w))
+		}
+		Do(ctx, Annotate(w, nameKey, " theirs "))
+		op := start(ctx, neither)
 		began := time.Now()
 		Eventually(func() time.Duration {
 			Step(ctx, op, poke())
@@ -80,8 +132,11 @@ var _ = Describe("the reconciler", func() {
 		}).Should(BeNumerically(">", 2*lag))
 		Expect(condition(ctx, "Ready")()).To(And(HaveField("Reason", "NotFound"),
 			HaveField("Message", ContainSubstring(`"theirs"`))))
-		Expect(sky.creates()).To(BeZero())
-	})
+		Expect(sky.creates()).To(Equal(creates))
+	},
+		Entry("one to adopt", 0),
+		Entry("one mistyped as the way out", 1),
+	)
 
 	DescribeTable("on deletion", func(ctx SpecContext, adopt, policy string, left ...string) {
 		sky.resources["theirs"] = &resource{}
@@ -97,7 +152,7 @@ var _ = Describe("the reconciler", func() {
 		expectGone(ctx)
 		Expect(sky.ids()).To(ConsistOf(left))
 		if len(left) > 0 && (adopt != "" || policy != "") {
-			expectEvent(ctx, "Normal", "ResourceLeft", ContainSubstring("leaves the outside resource"))
+			expectEvent(ctx, "Normal", "ResourceLeft", ContainSubstring("%q", left[len(left)-1]))
 		}
 	},
 		Entry("deletes what it created", "", "", "theirs"),

@@ -66,6 +66,12 @@ func (g *Guard[T]) storeOnce(ctx context.Context, obj T, known outcome, trusted 
 		want = record{}
 	case known.id == "" || stored.name == known.id && stored.attempt != "":
 		want = stored
+	case stored.claimed() && stored.attempt == known.attempt:
+		// A person named another resource meanwhile. That one is adopted, and must not be deleted as this one.
+		if err := write(ctx, g.client, current, record{known.attempt, stored.name, known.id}); err != nil {
+			return err
+		}
+		return known.orphaned("the object has been given another")
 	case stored.name != "" && stored.name != known.id || stored.attempt != "" && stored.attempt != known.attempt:
 		return known.orphaned("the object has moved on to another")
 	}

@@ -51,6 +51,7 @@ type cloud struct {
 	resources  map[string]*resource
 	calls      []time.Time
 	idempotent bool
+	observeErr error
 	// onCreate stands around Create. N counts from 1.
 	onCreate func(ctx context.Context, n int, create func() string) (string, error)
 }
@@ -82,13 +83,14 @@ func (c *cloud) Create(ctx context.Context, w *widget, attempt string) (string, 
 	return create(), nil
 }
 
-func (c *cloud) Observe(_ context.Context, w *widget, id string) (seen external.Observation, _ error) {
+func (c *cloud) Observe(_ context.Context, w *widget, id string) (seen external.Observation, err error) {
 	c.with(func() {
+		err = c.observeErr
 		if r := c.resources[id]; r != nil && !r.hidden {
 			seen = external.Observation{Exists: true, UpToDate: r.value == w.Spec.Value, Ready: !r.unready}
 		}
 	})
-	return seen, nil
+	return seen, err
 }
 
 func (c *cloud) Update(_ context.Context, w *widget, id string) error {

@@ -10,8 +10,8 @@ import "github.com/quietwatch/quietwatch/internal/pace"
 // that matches no controller stops the manager's start.
 type Overrides pace.Overrides
 
-// Set adds entries, separated by commas or line breaks. "never" turns an interval or burst off. For an environment variable,
-// pass its value, empty or not.
+// Set adds entries, separated by commas or line breaks. "never" turns an interval or burst off.
+// For an environment variable, pass its value, empty or not.
 //
 // If an entry is refused, none is added. Set must come before the controllers are built.
 func (o *Overrides) Set(value string) error { return (*pace.Overrides)(o).Set(value) }

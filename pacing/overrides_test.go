@@ -25,7 +25,9 @@ func instances(t *testing.T) *builder.Builder {
 }
 
 func TestOverridesFromFlagsShowInDescribe(t *testing.T) {
-	args := []string{"--o= ec2.instance . DRIFTinterval = 30M , *.burst=Never,", "--o=ec2.*.jitter=0", "--o=*.debounce=1s"}
+	args := []string{
+		"--o= ec2.instance . DRIFTinterval = 30M , *.burst=Never,", "--o=ec2.*.jitter=0", "--o=*.debounce=1s",
+	}
 	for name, parse := range map[string]func(*pacing.Overrides) error{
 		"flag": func(o *pacing.Overrides) error {
 			flags := flag.NewFlagSet("", flag.ContinueOnError)
