@@ -2,10 +2,10 @@ GOLANGCI_LINT_VERSION  := v2.13.2
 CONTROLLER_GEN_VERSION := v0.22.0
 
 # Each operator's generated ClusterRole is named after its folder.
-OPERATORS := flags provider tracked
+OPERATORS := buckets flags provider tracked
 
 .DEFAULT_GOAL := help
-.PHONY: screenshot help lint test demo generate bench golangci-lint controller-gen
+.PHONY: screenshot help lint test demo chaos generate bench golangci-lint controller-gen
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -18,6 +18,9 @@ test: ## Run every test with the race detector, against a real API server
 
 demo: ## Count the reconciles of 29 controllers, with and without quietwatch
 	@go run ./examples/fleet
+
+chaos: ## Kill an operator 50 times as it creates 1,000 buckets, and count duplicates and leaks
+	@go run ./examples/buckets/chaos
 
 generate: controller-gen ## Regenerate deep copies, CRDs and RBAC roles
 	bin/controller-gen object crd paths=./internal/testapi output:crd:dir=internal/testapi/crd

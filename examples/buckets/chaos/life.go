@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/quietwatch/quietwatch/examples/buckets/api/v1"
+)
+
+// fate is what befalls an operator, from the moment at which the cloud gets the order for the marked object.
+type fate func(ctx context.Context, operator *process, marked *v1.Bucket) error
+
+// live feeds in a share of the objects, starts the operator, lets it meet its fate, and kills it.
+//
+// The fate waits for a seeded order, not for the clock, so creates are in flight however slow the machine is.
+func (t *trial) live(ctx context.Context, meet fate) (err error) {
+	first, end := t.fed, t.objects*(t.killed+1)/(t.kills+1)
+	if err := t.deleteSome(ctx, end-first); err != nil {
+		return err
+	}
+	for ; t.fed < end; t.fed++ {
+		if err := t.env.Client.Create(ctx, t.object(t.fed)); err != nil {
+			return err
+		}
+	}
+	operator, err := t.startOperator()
+	if err != nil {
+		return err
+	}
+	defer t.mend()
+	defer func() { err = errors.Join(err, operator.kill()) }()
+
+	marked := t.object(first + t.random.IntN(end-first))
+	err = wait.PollUntilContextTimeout(ctx, 25*time.Millisecond, patience, false, func(ctx context.Context) (bool, error) {
+		ordered, err := t.cloud.Ordered(ctx, "owner", owner(marked))
+		return ordered || operator.alive() != nil, err
+	})
+	if err != nil {
+		return fmt.Errorf("waiting for the operator to create the bucket of %s: %w", marked.Name, err)
+	}
+	return meet(ctx, operator, marked)
+}
+
+// harass leads up to a kill.
+func (t *trial) harass(ctx context.Context, _ *process, marked *v1.Bucket) error {
+	if t.random.IntN(4) == 0 {
+		if err := t.env.Client.Delete(ctx, marked); err != nil {
+			return err
+		}
+	}
+	switch {
+	case t.killed%20 == 19: // A restart begins the lag again, so only a long life gives up on an attempt.
+		pause(ctx, visibilityLag+t.upTo(visibilityLag))
+	case t.killed%3 == 1:
+		t.cut(faults[t.cuts%len(faults)])
+		pause(ctx, t.upTo(500*time.Millisecond))
+		if t.random.IntN(2) == 0 {
+			t.mend()
+		}
+	}
+	pause(ctx, t.upTo(cloudLatency/2))
+	return nil
+}
+
+// outlast is the last fate: a long cut, and then peace.
+func (t *trial) outlast(ctx context.Context, operator *process, _ *v1.Bucket) error {
+	t.cut(faults[t.random.IntN(len(faults))])
+	if err := t.deleteSome(ctx, t.objects/(t.kills+1)); err != nil {
+		return err
+	}
+	pause(ctx, t.outage)
+	t.mend()
+	return t.settle(ctx, operator)
+}
+
+// deleteSome deletes a tenth of a share: by turns a recent object, whose outcome may be unknown, and any object.
+func (t *trial) deleteSome(ctx context.Context, share int) error {
+	for i := 0; t.fed > 0 && i <= (share-1)/10; i++ {
+		among := []int{min(share, t.fed), t.fed}[i%2]
+		if err := t.env.Client.Delete(ctx, t.object(t.fed-1-t.random.IntN(among))); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *trial) object(n int) *v1.Bucket {
+	return &v1.Bucket{ObjectMeta: metav1.ObjectMeta{Namespace: t.namespace, Name: fmt.Sprintf("bucket-%04d", n)}}
+}
+
+func (t *trial) upTo(d time.Duration) time.Duration { return time.Duration(t.random.Int64N(int64(d))) }

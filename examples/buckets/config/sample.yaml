@@ -1,0 +1,6 @@
+apiVersion: buckets.quietwatch.dev/v1
+kind: Bucket
+metadata:
+  name: logs
+spec:
+  versioning: true
