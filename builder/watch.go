@@ -63,7 +63,8 @@ func newWatch(c cluster.Cluster, d declaration, filters []predicate.Predicate) (
 		return nil, fmt.Errorf("%s: %w", d.method, err)
 	}
 	w := &watch{
-		name: string(d.method) + " " + kind.Kind, cluster: c, kind: kind, object: d.object, handler: d.handler,
+		name: string(d.method) + " " + kind.Kind, cluster: c, kind: kind, handler: d.handler,
+		object:   object.Empty(d.object), // The caller may go on using its own.
 		optional: d.optional, transformed: instrument.Of(c).Transforms(kind), released: make(chan struct{}),
 	}
 	if d.onlyMetadata {

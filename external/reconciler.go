@@ -34,7 +34,7 @@ func NewReconciler[T Object](
 	if err != nil {
 		return nil, err
 	}
-	return &reconciler[T]{Guard: guard, empty: kind, outside: outside}, nil
+	return &reconciler[T]{Guard: guard, empty: object.Empty(kind), outside: outside}, nil
 }
 
 type reconciler[T Object] struct {

@@ -24,4 +24,6 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version: 1.26.x
+      # Only conda-forge has kube-controller-manager, which the garbage collector's tests need.
+      - uses: mamba-org/setup-micromamba@v2
       - run: make ${{ matrix.target }}

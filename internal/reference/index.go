@@ -53,7 +53,7 @@ func NewIndex(c cluster.Cluster, referrer client.Object, ref Reference, target c
 	if err := cmp.Or(ref.Validate(referrer), ref.ValidateTarget(target)); err != nil {
 		return nil, err
 	}
-	ix := &Index{cluster: c, referrer: referrer, ref: ref, lister: lister, faults: newFaultLog(ref)}
+	ix := &Index{cluster: c, referrer: object.Empty(referrer), ref: ref, lister: lister, faults: newFaultLog(ref)}
 	ix.field = fmt.Sprintf("quietwatch.dev/%p", ix) // The cache keeps ix alive, so no other has this address.
 	if target != nil {
 		// A kind that is not served yet may turn out to be of either scope.
