@@ -4,8 +4,15 @@ CONTROLLER_GEN_VERSION := v0.22.0
 # Each operator's generated ClusterRole is named after its folder.
 OPERATORS := buckets flags provider tracked
 
+FUZZTIME := 30s
+
+# As in: make test KUBERNETES_VERSION=1.31
+ifdef KUBERNETES_VERSION
+export QUIETWATCH_KUBERNETES_VERSION := $(KUBERNETES_VERSION)
+endif
+
 .DEFAULT_GOAL := help
-.PHONY: screenshot help lint test demo chaos generate bench golangci-lint controller-gen
+.PHONY: fuzz screenshot help lint test demo chaos generate bench golangci-lint controller-gen
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -40,6 +47,10 @@ screenshot: ## Renew the manual's picture of the page; needs chromium
 	chromium --headless --disable-gpu --disable-background-networking --disable-component-update --hide-scrollbars \
 		$$([ "$$(id -u)" = 0 ] && echo --no-sandbox) --user-data-dir=bin/chromium --window-size=1100,1000 \
 		--screenshot=docs/explain.png bin/page.html
+
+fuzz: ## Fuzz the parsers of paths and overrides, for FUZZTIME each
+	go test ./internal/fieldpath -run '^$$' -fuzz Parse -fuzztime $(FUZZTIME)
+	go test ./internal/pace -run '^$$' -fuzz Overrides -fuzztime $(FUZZTIME)
 
 golangci-lint:
 	$(call install,github.com/golangci/golangci-lint/v2/cmd/golangci-lint,$(GOLANGCI_LINT_VERSION))

@@ -15,6 +15,7 @@ import (
 	"github.com/onsi/gomega"
 	"go.uber.org/zap/zapcore"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	upstream "sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -43,10 +44,17 @@ var Idle = reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Re
 })
 
 // RunSuite runs a package's specs. An API server lets them run once only in a process.
-func RunSuite(t *testing.T, name string) {
+func RunSuite(t *testing.T, name string, configure ...func(*upstream.Environment)) {
 	ginkgo.BeforeSuite(func(ctx ginkgo.SpecContext) {
 		log.SetLogger(zap.New(zap.WriteTo(io.MultiWriter(&Log, ginkgo.GinkgoWriter)), zap.Level(zapcore.DebugLevel)))
-		Env = Must(envtest.Start(ctx, envtest.Options{Scheme: testapi.Scheme(), CRDs: testapi.CRDs()}))
+		Env = Must(envtest.Start(ctx, envtest.Options{
+			Scheme: testapi.Scheme(), CRDs: testapi.CRDs(),
+			Configure: func(plane *upstream.Environment) {
+				for _, change := range configure {
+					change(plane)
+				}
+			},
+		}))
 		ginkgo.DeferCleanup(Env.Stop)
 	})
 	ginkgo.BeforeEach(func(ctx ginkgo.SpecContext) {

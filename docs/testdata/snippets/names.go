@@ -1,0 +1,66 @@
+// Package snippets declares the names that the manual's code takes for granted.
+package snippets
+
+import (
+	"context"
+	"flag"
+	"os"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quietwatch/quietwatch/builder"
+	v1 "github.com/quietwatch/quietwatch/docs/testdata/v1"
+	"github.com/quietwatch/quietwatch/envtest"
+	"github.com/quietwatch/quietwatch/explain"
+	"github.com/quietwatch/quietwatch/external"
+	"github.com/quietwatch/quietwatch/handlers"
+	"github.com/quietwatch/quietwatch/pacing"
+	"github.com/quietwatch/quietwatch/predicates"
+	"github.com/quietwatch/quietwatch/reads"
+)
+
+var (
+	ctx               context.Context
+	err               error
+	cfg               *rest.Config
+	scheme            *runtime.Scheme
+	mgr, otherCluster ctrl.Manager
+	running           controller.Controller
+	reconciler        reconcile.Reconciler
+	c                 client.Client
+	key, childKey     client.ObjectKey
+	name              string
+	gpuPool, myShard  labels.Selector
+	overrides         pacing.Overrides
+	cloud             external.Client[*v1.Bucket]
+	env               *envtest.Environment
+	op                *envtest.Operator
+
+	cluster, app      *v1.Cluster
+	bucket            *v1.Bucket
+	secret            *corev1.Secret
+	deployment, child *appsv1.Deployment
+
+	flagsOf               func(*v1.Cluster) map[string]string
+	listClustersAndFilter handler.MapFunc
+	setUpControllers      func(ctrl.Manager) error
+)
+
+var _ = []any{
+	flag.Var, os.Getenv, time.Hour, DeferCleanup, Expect, apierrors.IsNotFound, cache.New,
+	builder.When, explain.Causes, handlers.ByPath, predicates.AnyOf, reads.Untracked,
+}
