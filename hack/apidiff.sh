@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Compares the exported API of the work tree with that of a commit, and fails on a break.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+export GOWORK=off
+apidiff=$PWD/bin/apidiff
+if ! base=$(git rev-parse --quiet --verify "${1:-}^{commit}"); then
+	echo "apidiff: BASE \"${1:-}\" is not a commit: name the last release, as in make apidiff BASE=v0.1.0" >&2
+	exit 2
+fi
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+mkdir "$scratch/base"
+git archive "$base" | tar -x -C "$scratch/base"
+
+# library lists the packages of the module in a folder that its users may import.
+library() {
+	go -C "$1" list -f '{{if and .GoFiles (ne .Name "main")}}{{.ImportPath}}{{end}}' ./... |
+		awk '/./ && !/\/(internal|examples)(\/|$)/'
+}
+library "$scratch/base" >"$scratch/old"
+library . >"$scratch/new"
+
+status=0
+for package in $(sort -u "$scratch/old" "$scratch/new"); do
+	if ! grep -qxF "$package" "$scratch/old"; then
+		report="Compatible changes:"$'\n'"- package added"
+	elif ! grep -qxF "$package" "$scratch/new"; then
+		report="Incompatible changes:"$'\n'"- package removed"
+	else
+		(cd "$scratch/base" && "$apidiff" -w "$scratch/api" "$package")
+		report=$("$apidiff" "$scratch/api" "$package")
+	fi
+	echo "$package: ${report:-no change}"
+	if [[ $report == *"Incompatible changes:"* ]]; then # apidiff itself exits with 0 on a break
+		status=1
+	fi
+done
+if ((status)); then
+	echo "apidiff: the incompatible changes above break users of $1: keep the old names, and add new ones" >&2
+fi
+exit $status
