@@ -47,7 +47,7 @@ var (
 	gpuPool, myShard  labels.Selector
 	overrides         pacing.Overrides
 	cloud             external.Client[*v1.Bucket]
-	env               *envtest.Environment
+	env, testEnv      *envtest.Environment
 	op                *envtest.Operator
 
 	cluster, app      *v1.Cluster
