@@ -1,5 +1,7 @@
 GOLANGCI_LINT_VERSION  := v2.13.2
 CONTROLLER_GEN_VERSION := v0.22.0
+BENCHSTAT_VERSION      := v0.0.0-20260908200009-22c9c6c9d4da
+APIDIFF_VERSION        := v0.0.0-20261121134650-e1094eeca1b5
 
 # Each operator's generated ClusterRole is named after its folder.
 OPERATORS := buckets flags provider tracked
@@ -12,22 +14,34 @@ export QUIETWATCH_KUBERNETES_VERSION := $(KUBERNETES_VERSION)
 endif
 
 .DEFAULT_GOAL := help
-.PHONY: fuzz screenshot help lint test demo chaos generate bench golangci-lint controller-gen
+.PHONY: help lint test test-install apidiff demo chaos stress generate bench screenshot fuzz
+.PHONY: golangci-lint controller-gen apidiff-tool benchstat
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 lint: golangci-lint ## Check the code and its format, tests included
 	bin/golangci-lint run ./...
+	cd bench && ../bin/golangci-lint run ./...
 
 test: ## Run every test with the race detector, against a real API server
 	go test -race ./...
+	go test -C bench ./...
+
+test-install: ## Test an operator outside the checkout, with this module from a zip and from git
+	hack/test-install.sh
+
+apidiff: apidiff-tool ## Fail if the exported API breaks that of BASE=<commit>
+	hack/apidiff.sh "$(BASE)"
 
 demo: ## Count the reconciles of 29 controllers, with and without quietwatch
 	@go run ./examples/fleet
 
 chaos: ## Kill an operator 50 times as it creates 1,000 buckets, and count duplicates and leaks
 	@go run ./examples/buckets/chaos
+
+stress: ## Measure 10,000 objects and 1,000 Secrets, beside an upstream-built twin
+	@go run ./internal/stress
 
 generate: controller-gen ## Regenerate deep copies, CRDs and RBAC roles
 	bin/controller-gen object crd paths=./internal/testapi output:crd:dir=internal/testapi/crd
@@ -38,14 +52,17 @@ generate: controller-gen ## Regenerate deep copies, CRDs and RBAC roles
 	done
 
 # One package at a time, so that benchmarks do not compete for cores.
-bench: ## Run the benchmarks, each beside its baseline
+bench: benchstat ## Run the benchmarks, each beside its baseline, then compare with the peers
 	go test -run '^$$' -bench . -benchmem -p 1 ./...
+	go test -C bench -bench . -benchtime 200ms -count 10 . > bin/peers.txt || { cat bin/peers.txt; exit 1; }
+	bin/benchstat bin/peers.txt
+	go run -C bench ./table < bin/peers.txt
 
 screenshot: ## Renew the manual's picture of the page; needs chromium
 	mkdir -p bin
 	go test ./explain -run TestExplain -ginkgo.focus 'being observed' -save-page "$(CURDIR)/bin/page.html"
 	chromium --headless --disable-gpu --disable-background-networking --disable-component-update --hide-scrollbars \
-		$$([ "$$(id -u)" = 0 ] && echo --no-sandbox) --user-data-dir=bin/chromium --window-size=1100,1000 \
+		$$([ "$$(id -u)" = 0 ] && echo --no-sandbox) --user-data-dir=bin/chromium --window-size=1100,1060 \
 		--screenshot=docs/explain.png bin/page.html
 
 fuzz: ## Fuzz the parsers of paths and overrides, for FUZZTIME each
@@ -57,6 +74,12 @@ golangci-lint:
 
 controller-gen:
 	$(call install,sigs.k8s.io/controller-tools/cmd/controller-gen,$(CONTROLLER_GEN_VERSION))
+
+apidiff-tool:
+	$(call install,golang.org/x/exp/cmd/apidiff,$(APIDIFF_VERSION))
+
+benchstat:
+	$(call install,golang.org/x/perf/cmd/benchstat,$(BENCHSTAT_VERSION))
 
 # $(call install,package,version) builds a tool into bin/, unless that version is already there.
 install = $(if $(filter $2,$(call installed,$(notdir $1))),@:,GOBIN="$(CURDIR)/bin" go install $1@$2)

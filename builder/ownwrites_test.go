@@ -226,7 +226,7 @@ var _ = Describe("IgnoreOwnWrites", func() {
 		Expect(builder.ControllerManagedBy(op.Manager).Named("writer").For(owner).
 			Owns(child, builder.IgnoreOwnWrites(), builder.MatchEveryOwner).Watches(poke, handlers.EnqueueKey(KeyOf(owner))).
 			Complete(reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
-				if c.Get(ctx, KeyOf(poke), Secret("")) != nil || child.Spec.Value != "old" {
+				if own := Secret("poke"); c.Get(ctx, KeyOf(own), own) != nil || child.Spec.Value != "old" {
 					return reconcile.Result{}, nil
 				}
 				return reconcile.Result{}, update(ctx)

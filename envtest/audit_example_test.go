@@ -22,6 +22,6 @@ func ExampleMissNothing() {
 	// Expected the audit to find no missing watch. Edits tried: 9, refused: 0. Misses: 1.
 	// Missed:
 	//     controller "app" slept through data[token] of Secret shop/login, and had work to do:
-	//         watch Secret (For, Owns or WatchesReferenced) with When(predicates.PathChanged("data[token]")),
+	//         watch Secret (For, Owns or WatchesReferenced) with a rule at least as wide as PathChanged("data[token]"),
 	//         or, if it does, check that the watch's filters pass this and its handler finds this object
 }

@@ -36,7 +36,8 @@ func (r Report) String() string {
 	return r.misses() + section("Restless", r.Restless, func(f Finding) string {
 		return fmt.Sprintf("controller %q changes %s on every run: write only what differs", f.Controller, f.field())
 	}) + section("Wasted", r.Wasted, func(f Finding) string {
-		return fmt.Sprintf("controller %q woke for %s and changed nothing: its rule may leave that path out",
+		return fmt.Sprintf("controller %q woke for %s and changed nothing: if it never reads that, "+
+			"its rule may leave it out",
 			f.Controller, f.field())
 	})
 }
@@ -45,7 +46,7 @@ func (r Report) misses() string {
 	return fmt.Sprintf("Edits tried: %d, refused: %d. Misses: %d.", r.Tried, r.Refused, len(r.Missed)) +
 		section("Missed", r.Missed, func(f Finding) string {
 			return fmt.Sprintf("controller %q slept through %s, and had work to do:\n"+
-				"        watch %s (For, Owns or WatchesReferenced) with When(predicates.PathChanged(%q)),\n"+
+				"        watch %s (For, Owns or WatchesReferenced) with a rule at least as wide as PathChanged(%q),\n"+
 				"        or, if it does, check that the watch's filters pass this and its handler finds this object",
 				f.Controller, f.field(), f.Kind.Kind, f.Path)
 		})

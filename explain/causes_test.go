@@ -67,7 +67,8 @@ var _ = Describe("Causes", func() {
 		op, secret, cm := NewOperator(), Secret("s"), ConfigMap("read")
 		trigger := Must(handlers.NewTrigger(op.Manager, w, func(*testapi.Widget) []string { return []string{"id"} }))
 		seen.then = func(ctx context.Context, _ int) (reconcile.Result, error) {
-			return reconcile.Result{}, client.IgnoreNotFound(op.Manager.GetClient().Get(ctx, KeyOf(cm), ConfigMap("")))
+			read := ConfigMap("read")
+			return reconcile.Result{}, client.IgnoreNotFound(op.Manager.GetClient().Get(ctx, KeyOf(read), read))
 		}
 		b := widgets(op).WatchesReferenced(secret, handlers.ByPath("spec.secretName")).
 			WatchesRawSource(trigger).WatchesReads()
