@@ -63,7 +63,7 @@ func blind(obj client.Object) bool {
 	// object's metadata can put above zero.
 	switch kind := obj.GetObjectKind().GroupVersionKind(); kind.Group {
 	case "":
-		return obj.GetGeneration() <= 0 || kind.Kind != "" && kind.Kind != "Pod"
+		return obj.GetGeneration() <= 0 || kind.Kind != "" // Pods too, before Kubernetes 1.33.
 	case "autoscaling", "certificates.k8s.io", "coordination.k8s.io", "events.k8s.io", "node.k8s.io",
 		"rbac.authorization.k8s.io", "scheduling.k8s.io", "storage.k8s.io":
 		return true
