@@ -41,7 +41,8 @@ func TestOverridesFromFlagsShowInDescribe(t *testing.T) {
 		},
 	} {
 		var overrides pacing.Overrides
-		if err := errors.Join(overrides.Set(""), overrides.Set("*.debounce=1h\r\n*.burst=5\n"), parse(&overrides)); err != nil {
+		err := errors.Join(overrides.Set(""), overrides.Set("*.debounce=1h\r\n*.burst=5\n"), parse(&overrides))
+		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
 		got := instances(t).WithOverrides(&overrides).WithPacing(pacing.Policy{PollInterval: time.Minute}).
