@@ -65,7 +65,7 @@ func NewOperator(cfg *rest.Config, opts manager.Options) (*Operator, error) {
 
 	mgr, err := manager.New(cfg, opts)
 	if err == nil {
-		err = mgr.Add(startSignal(tracker.Busy("the manager to start its cache")))
+		err = mgr.Add(lifetime{tracker, tracker.Busy("the manager to start its cache")})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("envtest: making the manager: %w", err)
@@ -175,12 +175,18 @@ func (m *observedManager) Add(runnable manager.Runnable) error {
 	return m.tracker.Add(runnable, m.Manager.Add)
 }
 
-// startSignal is called once the manager's cache runs, leader or not.
-type startSignal func()
+// lifetime keeps the operator from settling before the manager's cache runs, leader or not, and once the manager
+// begins to stop: its controllers are then idle, and its error is still to come.
+type lifetime struct {
+	tracker *settle.Tracker
+	started func()
+}
 
-func (s startSignal) Start(context.Context) error {
-	s()
+func (l lifetime) Start(ctx context.Context) error {
+	l.started()
+	<-ctx.Done()
+	l.tracker.Busy("the manager to stop")
 	return nil
 }
 
-func (startSignal) NeedLeaderElection() bool { return false }
+func (lifetime) NeedLeaderElection() bool { return false }
