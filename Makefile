@@ -3,6 +3,14 @@ CONTROLLER_GEN_VERSION := v0.22.0
 BENCHSTAT_VERSION      := v0.0.0-20260908200009-22c9c6c9d4da
 APIDIFF_VERSION        := v0.0.0-20261121134650-e1094eeca1b5
 
+# The last release, which make apidiff compares with.
+BASE := 76f1149
+
+# go.mod has the oldest versions that the library supports. These are the newest.
+NEWEST := sigs.k8s.io/controller-runtime@v0.25.3 \
+	$(foreach name,api apiextensions-apiserver apimachinery client-go,k8s.io/$(name)@v0.37.2) \
+	github.com/onsi/ginkgo/v2@v2.34.0 github.com/onsi/gomega@v1.44.0
+
 # Each operator's generated ClusterRole is named after its folder.
 OPERATORS := buckets flags provider tracked
 
@@ -14,7 +22,7 @@ export QUIETWATCH_KUBERNETES_VERSION := $(KUBERNETES_VERSION)
 endif
 
 .DEFAULT_GOAL := help
-.PHONY: help lint test test-install apidiff demo chaos stress generate bench screenshot fuzz
+.PHONY: help lint test test-newest test-install apidiff demo demo-newest chaos stress generate bench screenshot fuzz
 .PHONY: golangci-lint controller-gen apidiff-tool benchstat
 
 help: ## List the targets
@@ -24,18 +32,25 @@ lint: golangci-lint ## Check the code and its format, tests included
 	bin/golangci-lint run ./...
 	cd bench && ../bin/golangci-lint run ./...
 
-test: ## Run every test with the race detector, against a real API server
+test: ## Run the tests with the race detector and a real API server, on the oldest supported versions
 	go test -race ./...
+
+# The peers in bench need the newest versions.
+test-newest: ## Run the same tests on the newest supported versions
+	QUIETWATCH_TEST_NEWEST=true hack/with-versions.sh "$(NEWEST)" go test -race ./...
 	go test -C bench ./...
 
 test-install: ## Test an operator outside the checkout, with this module from a zip and from git
 	hack/test-install.sh
 
-apidiff: apidiff-tool ## Fail if the exported API breaks that of BASE=<commit>
+apidiff: apidiff-tool ## Fail if the exported API breaks that of the last release, or of BASE=<commit>
 	hack/apidiff.sh "$(BASE)"
 
 demo: ## Count the reconciles of 29 controllers, with and without quietwatch
 	@go run ./examples/fleet
+
+demo-newest: ## Run the demo on the newest supported versions
+	@hack/with-versions.sh "$(NEWEST)" go run ./examples/fleet
 
 chaos: ## Kill an operator 50 times as it creates 1,000 buckets, and count duplicates and leaks
 	@go run ./examples/buckets/chaos

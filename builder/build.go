@@ -46,7 +46,7 @@ func (b *Builder) Build(r reconcile.Reconciler) (controller.Controller, error) {
 
 func (b *Builder) assemble(p *plan, r reconcile.Reconciler) (controller.Controller, error) {
 	for _, index := range p.indexes {
-		if err := index.Register(context.Background()); err != nil {
+		if err := index.Prepare(context.Background()); err != nil {
 			return nil, fmt.Errorf("%w (install its CRD first)", err)
 		}
 	}

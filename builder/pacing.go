@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -21,7 +22,7 @@ func (b *Builder) WithPacing(policy pacing.Policy) *Builder {
 	if b.policy != nil {
 		return b.fail("WithPacing is called twice (merge the policies)")
 	}
-	b.policy = new(pace.Policy(policy))
+	b.policy = ptr.To(pace.Policy(policy))
 	return b
 }
 

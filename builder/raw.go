@@ -2,9 +2,14 @@ package builder
 
 import (
 	"context"
+	"fmt"
+	"reflect"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -14,6 +19,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/metrics"
+	"github.com/quietwatch/quietwatch/internal/object"
 )
 
 // quietController passes each source through its runner, those that are added later too.
@@ -42,10 +48,23 @@ type rawSource struct {
 
 // rawName becomes a metric's label, so it cannot be any String: some hold an address, or an object's name.
 func rawName(src source.Source) string {
-	if kind, ok := strings.CutPrefix(nameOf(src), "kind source: "); ok {
-		return "WatchesRawSource " + kind
+	kind, ok := strings.CutPrefix(nameOf(src), "kind source: ")
+	if !ok {
+		return "WatchesRawSource " + typeName(src)
 	}
-	return "WatchesRawSource " + typeName(src)
+	// Only newer versions of controller-runtime name the kind of an unstructured or metadata-only source.
+	if fields := reflect.Indirect(reflect.ValueOf(src)); fields.Kind() == reflect.Struct {
+		if watched := fields.FieldByName("Type"); watched.IsValid() && watched.CanInterface() {
+			switch obj := watched.Interface().(type) {
+			case *unstructured.Unstructured, *metav1.PartialObjectMetadata:
+				if !object.IsNil(obj) {
+					gvk := obj.(client.Object).GetObjectKind().GroupVersionKind()
+					kind = fmt.Sprintf("%T[%s %s]", obj, gvk.GroupVersion(), gvk.Kind)
+				}
+			}
+		}
+	}
+	return "WatchesRawSource " + kind
 }
 
 func (s rawSource) Start(ctx context.Context, q enqueue.Queue) error {

@@ -21,7 +21,7 @@ func (b *Builder) routeReferenced(p *plan, w *watch, d declaration) (middles []*
 	for _, index := range resolver.Own {
 		primary.rule.repointed = append(primary.rule.repointed, index.Repointed)
 	}
-	// An index on a kind that may be absent is added by its first look-up.
+	// A kind that may be absent gets its informer from its watch.
 	if !primary.optional {
 		p.indexes = append(p.indexes, resolver.Own...)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -54,7 +55,7 @@ func newRule(d declaration, filters []predicate.Predicate, watched client.Object
 	}
 	errs = append(errs, r.change.Validate(watched))
 	if len(d.where) > 0 {
-		r.where = new(d.where[0].And(d.where[1:]...))
+		r.where = ptr.To(d.where[0].And(d.where[1:]...))
 		errs = append(errs, r.where.Validate(watched))
 	}
 	for _, p := range r.filters {

@@ -109,8 +109,12 @@ func (w *watch) served(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	resources, err := d.ServerResourcesForGroupVersionWithContext(ctx, w.kind.GroupVersion().String())
-	if err != nil {
+	// The discovery client's own method takes no context before client-go v0.37.
+	root, resources := "/apis", &metav1.APIResourceList{}
+	if w.kind.Group == "" {
+		root = "/api"
+	}
+	if err := d.RESTClient().Get().AbsPath(root, w.kind.Group, w.kind.Version).Do(ctx).Into(resources); err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(resources.APIResources, func(r metav1.APIResource) bool { return r.Kind == w.kind.Kind }) {

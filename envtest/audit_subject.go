@@ -185,7 +185,8 @@ func isRefusal(err error) bool {
 
 // withoutValues drops the API server's message, which may quote the object.
 func withoutValues(err error) error {
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+	var status *apierrors.StatusError
+	if errors.As(err, &status) {
 		code := int(status.ErrStatus.Code)
 		return fmt.Errorf("the API server answered %d %s", code, http.StatusText(code))
 	}

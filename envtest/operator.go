@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/quietwatch/quietwatch/envtest/internal/settle"
@@ -54,7 +55,7 @@ func NewOperator(cfg *rest.Config, opts manager.Options) (*Operator, error) {
 		opts.Client.HTTPClient = &counted
 	}
 	opts.Metrics.BindAddress = cmp.Or(opts.Metrics.BindAddress, "0")
-	opts.Controller.SkipNameValidation = cmp.Or(opts.Controller.SkipNameValidation, new(true))
+	opts.Controller.SkipNameValidation = cmp.Or(opts.Controller.SkipNameValidation, ptr.To(true))
 	kinds := cmp.Or(opts.Cache.Scheme, opts.Scheme, scheme.Scheme)
 	opts.Cache.NewInformer = tracker.Informers(kinds, opts.Cache.NewInformer)
 	base := opts.BaseContext

@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
@@ -73,14 +74,14 @@ var _ = Describe("An operator", func() {
 		Expect(err).To(MatchError(ContainSubstring(`controller "words" has its own request type`)))
 
 		inner := must(controller.NewUnmanaged("inner", controller.Options{
-			Reconciler: idle, SkipNameValidation: new(true),
+			Reconciler: idle, SkipNameValidation: ptr.To(true),
 		}))
 		Expect(op.Manager.Add(struct{ controller.Controller }{inner})).
 			To(MatchError(ContainSubstring("cannot see inside")))
 	})
 
 	It("keeps the check for unique names if asked", func() {
-		op := newOperator(ctrl.Options{Controller: config.Controller{SkipNameValidation: new(false)}})
+		op := newOperator(ctrl.Options{Controller: config.Controller{SkipNameValidation: ptr.To(false)}})
 		Expect(forConfigMaps(op).Named(namespace).Complete(idle)).To(Succeed())
 		Expect(forConfigMaps(op).Named(namespace).Complete(idle)).To(MatchError(ContainSubstring("already exists")))
 	})

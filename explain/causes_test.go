@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -133,7 +134,7 @@ var _ = Describe("Causes", func() {
 
 	It("tells a resync from an update", func(ctx SpecContext) {
 		op := NewOperator(func(opts *manager.Options) {
-			opts.Cache.ByObject = map[client.Object]cache.ByObject{w: {SyncPeriod: new(1200 * time.Millisecond)}}
+			opts.Cache.ByObject = map[client.Object]cache.ByObject{w: {SyncPeriod: ptr.To(1200 * time.Millisecond)}}
 		})
 		Expect(widgets(op).Complete(seen)).To(Succeed())
 		Do(ctx, Create(w))

@@ -151,8 +151,7 @@ func (g *Guard[T]) call(ctx context.Context, obj T, n *notes, attempt string, fi
 		err = errors.New("Create returned neither an id nor an error") //nolint:staticcheck // It is a method's name.
 	}
 	// That a repeat was rejected says nothing of the first call.
-	_, rejected := errors.AsType[rejection](err)
-	rejected = rejected && first && id == ""
+	rejected := errors.As(err, &rejection{}) && first && id == ""
 	if err != nil {
 		if err = outside("creating the outside resource", err); !rejected {
 			err = retried(err)

@@ -97,7 +97,8 @@ func (r *reconciler[T]) conclude(ctx context.Context, before, obj T, err error) 
 		}
 	}
 	// Failing again would double the controller's backoff for each event that the annotations cause.
-	if wait, ok := errors.AsType[remembered](err); ok && !errors.Is(err, reconcile.TerminalError(nil)) {
+	var wait remembered
+	if errors.As(err, &wait) && !errors.Is(err, reconcile.TerminalError(nil)) {
 		return reconcile.Result{RequeueAfter: wait.left}, nil
 	}
 	if errors.Is(err, ErrOutcomeUnknown) {

@@ -65,6 +65,30 @@ test_operator() (
 	go test -race -count=1 .
 )
 
+# An operator that is on the oldest supported versions. They are stated here, and not read from go.mod, so that a
+# raise in go.mod fails this check.
+oldest=(go@1.25.0 sigs.k8s.io/controller-runtime@v0.23.0 k8s.io/api@v0.35.0 k8s.io/apimachinery@v0.35.0
+	k8s.io/client-go@v0.35.0 github.com/onsi/ginkgo/v2@v2.27.2 github.com/onsi/gomega@v1.38.2)
+
+check_nothing_is_raised() (
+	mkdir "$scratch/oldest"
+	cd "$scratch/oldest"
+	go mod init example.com/operator
+	go get "${oldest[@]}"
+	go list -m go all | sort >../before
+	cp -R "$checkout/hack/testdata/operator/." .
+	go mod edit -require "$module@$run.zip"
+	GOPROXY=file://$scratch/proxy GONOPROXY=none GONOSUMDB=$module go mod download "$module"
+	GONOSUMDB=$module go get -t ./...
+	go vet ./...
+	go list -m go all | sort >../after
+	if join ../before ../after | awk '$2 != $3 { print $1, $2, "became", $3 }' | grep .; then
+		echo "test-install: adding the library raised the versions above: lower them in go.mod" >&2
+		exit 1
+	fi
+	echo "ok: Go and the operator's $(grep -c ' v' ../before) modules keep their versions"
+)
+
 heavy_packages() {
 	go -C "$scratch/$run.zip" list -deps "./links/$1" | awk '/^github\.com\/(onsi|prometheus)\//' | sort
 }
@@ -86,6 +110,9 @@ repo --work-tree=. commit -q -m "The work tree"
 echo "== From a zip in a file-based GOPROXY"
 publish_zip "$run.zip"
 test_operator "$run.zip" "$scratch/proxy"
+
+echo "== Added to an operator on the oldest versions"
+check_nothing_is_raised
 
 echo "== From a git URL"
 fetch_from_git "$run.git"

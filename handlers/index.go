@@ -45,5 +45,5 @@ func newIndex(c cluster.Cluster, referrer client.Object, ref Reference) (*refere
 	if err != nil {
 		return nil, err
 	}
-	return index, index.Register(context.Background())
+	return index, index.Prepare(context.Background())
 }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -65,12 +66,12 @@ var _ = Describe("a Trigger", func() {
 
 	It("refuses at once on a replica that has warmed up and does not lead", func(ctx SpecContext) {
 		lease := &coordinationv1.Lease{ObjectMeta: Meta("leader"), Spec: coordinationv1.LeaseSpec{
-			HolderIdentity: new("another"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro()),
+			HolderIdentity: ptr.To("another"), LeaseDurationSeconds: ptr.To(int32(3600)), RenewTime: ptr.To(metav1.NowMicro()),
 		}}
 		Do(ctx, Create(lease))
 		op, warm := NewPlainOperator(func(opts *manager.Options) {
 			opts.LeaderElection, opts.LeaderElectionNamespace, opts.LeaderElectionID = true, Namespace, "leader"
-			opts.RetryPeriod, opts.Controller.EnableWarmup = new(100*time.Millisecond), new(true)
+			opts.RetryPeriod, opts.Controller.EnableWarmup = ptr.To(100*time.Millisecond), ptr.To(true)
 		}), make(chan struct{})
 		trigger := triggered(op, source.Func(func(context.Context, enqueue.Queue) error {
 			close(warm)

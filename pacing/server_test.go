@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	eventsv1 "k8s.io/api/events/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -43,19 +44,19 @@ var _ = Describe("on the API server", func() {
 		return HaveField("Reconciles", ConsistOf(And(HaveField("Result", want), HaveField("Err", BeNil()))))
 	}
 	poll := func(d time.Duration) OmegaMatcher {
-		return result(reconcile.Result{RequeueAfter: d, Priority: new(handler.LowPriority)})
+		return result(reconcile.Result{RequeueAfter: d, Priority: ptr.To(handler.LowPriority)})
 	}
 
 	It("waits with no error, then polls at the priority asked for, until the object goes", func(ctx SpecContext) {
 		build("widget", exactly(pacing.Policy{MinPollInterval: time.Minute}, "widget.driftInterval=1h"),
 			func(_ context.Context, w *testapi.Widget) (reconcile.Result, error) {
-				return []reconcile.Result{{}, {}, {Priority: new(5)}, {RequeueAfter: time.Minute}}[min(w.Spec.Size, 3)],
+				return []reconcile.Result{{}, {}, {Priority: ptr.To(5)}, {RequeueAfter: time.Minute}}[min(w.Spec.Size, 3)],
 					map[int64]error{0: errWaiting}[w.Spec.Size]
 			})
 		Start(ctx, op)
 		Expect(Step(ctx, op, Create(w))).To(result(reconcile.Result{RequeueAfter: time.Minute}))
 		Expect(Step(ctx, op, Resize(w))).To(poll(time.Hour))
-		Expect(Step(ctx, op, Resize(w))).To(result(reconcile.Result{RequeueAfter: time.Hour, Priority: new(5)}))
+		Expect(Step(ctx, op, Resize(w))).To(result(reconcile.Result{RequeueAfter: time.Hour, Priority: ptr.To(5)}))
 		for range 2 {
 			Expect(Step(ctx, op, Resize(w))).To(result(reconcile.Result{RequeueAfter: time.Minute}))
 		}

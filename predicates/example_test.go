@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 
 	"github.com/quietwatch/quietwatch/predicates"
@@ -39,7 +40,7 @@ func ExampleChange_Ignoring() {
 	before := &appsv1.Deployment{}
 	after := before.DeepCopy()
 	after.Generation++
-	after.Spec.Replicas = new(int32(5))
+	after.Spec.Replicas = ptr.To(int32(5))
 	fmt.Println("scaled:", rule.Update(event.UpdateEvent{ObjectOld: before, ObjectNew: after}))
 
 	after.Spec.Paused = true

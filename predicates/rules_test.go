@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
@@ -147,7 +148,7 @@ func TestFieldsAndPaths(t *testing.T) {
 func TestAnyOf(t *testing.T) {
 	hold(t, wholeForms, []verdict{
 		{"the first", AnyOf(LabelChanged(), StatusChanged()), on(relabel), wakes},
-		{"the second", AnyOf(LabelChanged(), new(StatusChanged())), on(heartbeat), wakes},
+		{"the second", AnyOf(LabelChanged(), ptr.To(StatusChanged())), on(heartbeat), wakes},
 		{"neither", AnyOf(LabelChanged(), StatusChanged()), on(resize), sleeps},
 		{"an upstream predicate", AnyOf(predicate.LabelChangedPredicate{}), on(relabel), wakes},
 		{"not an upstream predicate", AnyOf(predicate.LabelChangedPredicate{}), on(resize), sleeps},

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
@@ -51,7 +52,7 @@ func TestAMistakeIsReportedAndPassesEverything(t *testing.T) {
 		{AnyOf(), "no change is named"},
 		{AnyOf(LifecycleOnly(), nil), "a predicate is nil"},
 		{AnyOf(LifecycleOnly(), Named("b")), `Named("b") is a Scope`},
-		{Named("b").When(new(Named("c"))), `Named("c") is a Scope`},
+		{Named("b").When(ptr.To(Named("c"))), `Named("c") is a Scope`},
 	} {
 		t.Run(fmt.Sprint(c.rule), func(t *testing.T) {
 			before, after := edited()

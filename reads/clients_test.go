@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	upstream "sigs.k8s.io/controller-runtime/pkg/envtest"
@@ -49,7 +50,7 @@ var _ = Describe("tracked reads", func() {
 		}
 	}
 	caching := func(options client.CacheOptions) func(*manager.Options) {
-		return func(opts *manager.Options) { opts.Client.Cache = new(options) }
+		return func(opts *manager.Options) { opts.Client.Cache = ptr.To(options) }
 	}
 	stock, loose := caching(client.CacheOptions{}), caching(client.CacheOptions{Unstructured: true})
 	disabled := caching(client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}}})
@@ -66,8 +67,7 @@ var _ = Describe("tracked reads", func() {
 		Entry("for an unstructured List", listInto(&unstructured.UnstructuredList{}), loose),
 		Entry("for a metadata-only Get", getInto(&metav1.PartialObjectMetadata{}), stock),
 		Entry("for a metadata-only List", listInto(&metav1.PartialObjectMetadataList{}), stock),
-		Entry("with read-your-writes", widgetFunc(getSecret),
-			caching(client.CacheOptions{EnableReadYourWritesConsistency: new(true)})),
+		OnNewest(Entry("with read-your-writes", widgetFunc(getSecret), ReadYourWrites)),
 		Entry("with a cache of all namespaces", widgetFunc(getSecret), func(opts *manager.Options) {
 			opts.Cache.ByObject = map[client.Object]cache.ByObject{
 				&corev1.Secret{}: {Namespaces: map[string]cache.Config{cache.AllNamespaces: {}}},

@@ -16,14 +16,19 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test]
+        include:
+          - {target: lint, go: 1.26.x}
+          - {target: apidiff, go: 1.26.x}
+          - {target: test, go: 1.25.x}
+          - {target: test-newest, go: 1.26.x}
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0 # make apidiff reads the last release from the history
       - uses: actions/setup-go@v6
         with:
-          go-version: 1.26.x
+          go-version: ${{ matrix.go }}
       # Only conda-forge has kube-controller-manager, which the garbage collector's tests need.
       - uses: mamba-org/setup-micromamba@v2
       - run: make ${{ matrix.target }}

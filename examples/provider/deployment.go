@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	v1 "github.com/quietwatch/quietwatch/examples/provider/api/v1"
 )
@@ -23,7 +24,7 @@ const (
 // configure sets the fields that the operator owns and keeps the rest. Replacing the whole spec would drop the API
 // server's defaults, and every run would then find a difference to write.
 func configure(deployment *appsv1.Deployment, revision *v1.Revision, config *v1.Config, secret *corev1.Secret) {
-	deployment.Spec.Replicas = new(config.Spec.Replicas)
+	deployment.Spec.Replicas = ptr.To(config.Spec.Replicas)
 	deployment.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{revisionLabel: revision.Name}}
 
 	pod := &deployment.Spec.Template

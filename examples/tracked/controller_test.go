@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/envtest"
@@ -123,7 +124,7 @@ var _ = Describe("The inventory controller", func() {
 	})
 
 	It("says when its output cannot be written, and wakes when that is deleted", func(ctx SpecContext) {
-		edit(ctx, output, func() { output.Data, output.Immutable = nil, new(true) })
+		edit(ctx, output, func() { output.Data, output.Immutable = nil, ptr.To(true) })
 		Expect(ready(ctx, inventory)).To(Equal("False Rejected"))
 		Expect(remove(ctx, output)).To(wakeItAlone())
 		Expect(ready(ctx, inventory)).To(Equal("True Rendered"))

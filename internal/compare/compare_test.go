@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/utils/ptr"
 
 	"github.com/quietwatch/quietwatch/internal/compare"
 	"github.com/quietwatch/quietwatch/internal/fieldpath"
@@ -49,7 +50,7 @@ func TestEqual(t *testing.T) {
 			"unexported fields":        both(private{err: errors.New("a")}, private{err: errors.New("a")}),
 		},
 		false: {
-			"nil and a pointer to zero":  both(nil, new(0)),
+			"nil and a pointer to zero":  both(nil, ptr.To(0)),
 			"instants":                   both(noon, noon.Add(1)),
 			"amounts":                    both(memory("1G"), memory("1Gi")),
 			"orders":                     both([]int{1, 2}, []int{2, 1}),

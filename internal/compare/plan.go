@@ -124,7 +124,10 @@ func (pl planner) add(p *plan, t reflect.Type, n *node, offset uintptr) {
 
 func (pl planner) addFields(p *plan, t reflect.Type, n *node, offset uintptr) {
 	// Metadata comes first in an object, and is the less likely to differ.
-	fields := slices.Collect(t.Fields())
+	fields := make([]reflect.StructField, t.NumField())
+	for i := range fields {
+		fields[i] = t.Field(i)
+	}
 	if i := slices.IndexFunc(fields, func(f reflect.StructField) bool { return f.Type == metadataType }); i >= 0 {
 		fields = slices.Concat(fields[i+1:], fields[:i+1])
 	}

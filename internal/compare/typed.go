@@ -157,7 +157,7 @@ func unwrap(t reflect.Type, words iface) any {
 
 // heapValue shows reflection a copy, since whatever it is shown escapes.
 func heapValue[T any](t reflect.Type, v T) reflect.Value {
-	return reflect.NewAt(t, unsafe.Pointer(new(v))).Elem()
+	return reflect.NewAt(t, unsafe.Pointer(&v)).Elem()
 }
 
 func address(v reflect.Value) unsafe.Pointer {

@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -50,7 +51,7 @@ var _ = Describe("every object ends right", func() {
 		replica := func() *envtest.Operator {
 			return world.run(NewOperator(func(opts *manager.Options) {
 				opts.LeaderElection, opts.LeaderElectionNamespace, opts.LeaderElectionID = true, Namespace, "leader"
-				opts.LeaderElectionReleaseOnCancel, opts.RetryPeriod = true, new(200*time.Millisecond)
+				opts.LeaderElectionReleaseOnCancel, opts.RetryPeriod = true, ptr.To(200*time.Millisecond)
 				opts.Controller.EnableWarmup = &warmUp
 			}))
 		}

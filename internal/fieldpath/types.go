@@ -77,7 +77,8 @@ func collect(found map[string][]int, t reflect.Type, prefix []int, within []refl
 	if slices.Contains(within, t) {
 		return
 	}
-	for f := range t.Fields() {
+	for i := range t.NumField() {
+		f := t.Field(i)
 		index := slices.Concat(prefix, f.Index)
 		name, inline := JSONName(f)
 		if inline {

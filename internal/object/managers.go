@@ -15,7 +15,7 @@ func Managers(paths []fieldpath.Path, objects ...client.Object) []string {
 	for _, obj := range objects {
 		for _, entry := range obj.GetManagedFields() {
 			var fields map[string]any
-			if entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) != nil {
+			if raw, err := json.Marshal(entry.FieldsV1); err != nil || json.Unmarshal(raw, &fields) != nil {
 				continue
 			}
 			for _, path := range paths {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -166,7 +167,7 @@ func (p *Pacer) succeed(
 	}
 	// A poll that takes a deadline's place in the queue must not wait behind the others.
 	if result.RequeueAfter = poll; result.Priority == nil && deadline <= 0 {
-		result.Priority = new(handler.LowPriority)
+		result.Priority = ptr.To(handler.LowPriority)
 	}
 	return Outcome{Result: result, Drift: true}
 }

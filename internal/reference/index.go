@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
@@ -34,7 +35,7 @@ type Index struct {
 	namespacedTargets bool
 
 	registering sync.Mutex
-	registered  bool
+	registered  atomic.Bool
 
 	// Each says that some referrer has needed a further look-up, or a closer look.
 	anyNamespace, anyTarget, anyQualified atomic.Bool
@@ -54,7 +55,7 @@ func NewIndex(c cluster.Cluster, referrer client.Object, ref Reference, target c
 		return nil, err
 	}
 	ix := &Index{cluster: c, referrer: object.Empty(referrer), ref: ref, lister: lister, faults: newFaultLog(ref)}
-	ix.field = fmt.Sprintf("quietwatch.dev/%p", ix) // The cache keeps ix alive, so no other has this address.
+	ix.field = fmt.Sprintf("quietwatch.dev/%p", ix) // An index in the cache keeps ix alive, so its address is unique.
 	if target != nil {
 		// A kind that is not served yet may turn out to be of either scope.
 		ix.namespacedTargets, _ = apiutil.IsObjectNamespaced(target, c.GetScheme(), c.GetRESTMapper())
@@ -65,15 +66,32 @@ func NewIndex(c cluster.Cluster, referrer client.Object, ref Reference, target c
 	return ix, err
 }
 
-// Register adds the index to the cache, unless it is there. It fails while the referrer's kind is not served.
-func (ix *Index) Register(ctx context.Context) error {
+// Prepare makes sure that the cache has an informer of the referrers, and fails while their kind is not served.
+// It leaves the index to the first lookup: in controller-runtime v0.23, IndexField waits for a running cache to
+// sync, which may never happen.
+func (ix *Index) Prepare(ctx context.Context) error {
+	if _, err := ix.cluster.GetCache().GetInformer(ctx, ix.referrer, cache.BlockUntilSynced(false)); err != nil {
+		return fmt.Errorf("indexing %T: %w", ix.referrer, err)
+	}
+	return nil
+}
+
+// register adds the index to the cache, unless it is there.
+func (ix *Index) register(ctx context.Context) error {
+	if ix.registered.Load() {
+		return nil
+	}
+	// If IndexField itself waited and gave up, only some namespaces would have the index, and a retry would conflict.
+	if _, err := ix.cluster.GetCache().GetInformer(ctx, ix.referrer); err != nil {
+		return fmt.Errorf("indexing %T: %w", ix.referrer, err)
+	}
 	ix.registering.Lock()
 	defer ix.registering.Unlock()
-	if !ix.registered {
+	if !ix.registered.Load() {
 		if err := ix.cluster.GetFieldIndexer().IndexField(ctx, ix.referrer, ix.field, ix.values); err != nil {
 			return fmt.Errorf("indexing %T: %w", ix.referrer, err)
 		}
-		ix.registered = true
+		ix.registered.Store(true)
 	}
 	return nil
 }
@@ -109,7 +127,7 @@ func (ix *Index) values(referrer client.Object) []string {
 
 // Referrers returns the objects that point at target. They are the cache's own, and must not be changed.
 func (ix *Index) Referrers(ctx context.Context, target client.Object) ([]client.Object, error) {
-	if err := ix.Register(ctx); meta.IsNoMatchError(err) {
+	if err := ix.register(ctx); meta.IsNoMatchError(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -38,7 +39,7 @@ type Manager struct {
 func New(tb testing.TB, opts manager.Options, objects ...client.Object) *Manager {
 	tb.Helper()
 	m := &Manager{objects: objects, watches: map[reflect.Type]chan watch.Event{}}
-	opts.Scheme, opts.Metrics.BindAddress, opts.Controller.SkipNameValidation = testapi.Scheme(), "0", new(true)
+	opts.Scheme, opts.Metrics.BindAddress, opts.Controller.SkipNameValidation = testapi.Scheme(), "0", ptr.To(true)
 	if opts.Logger.IsZero() {
 		opts.Logger = logr.New(log.NullLogSink{})
 	}

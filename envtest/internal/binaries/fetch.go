@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
@@ -56,7 +57,7 @@ func download(ctx context.Context, dir, version, indexURL string) error {
 // a stand-in whose etcd exits at once, on an unknown flag. Upstream logs that failure.
 func Download(ctx context.Context, env *envtest.Environment) error {
 	standIn := &envtest.Environment{
-		UseExistingCluster:           new(false),
+		UseExistingCluster:           ptr.To(false),
 		DownloadBinaryAssets:         true,
 		DownloadBinaryAssetsVersion:  env.DownloadBinaryAssetsVersion,
 		DownloadBinaryAssetsIndexURL: env.DownloadBinaryAssetsIndexURL,

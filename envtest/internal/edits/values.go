@@ -83,8 +83,8 @@ func otherTexts(text string) (texts []string) {
 // Choices returns an edit for each value that a refusal of this value names as supported, as that of an enum does.
 func (e Edit) Choices(value any, refusal error) (choices []Edit) {
 	text, isText := value.(string)
-	status, isStatus := errors.AsType[*apierrors.StatusError](refusal)
-	if !isText || !isStatus || status.ErrStatus.Details == nil {
+	var status *apierrors.StatusError
+	if !isText || !errors.As(refusal, &status) || status.ErrStatus.Details == nil {
 		return nil
 	}
 	for _, cause := range status.ErrStatus.Details.Causes {

@@ -17,7 +17,7 @@ type handler struct {
 	ownResync    bool
 
 	handled  contents
-	joinedAt revision // the store's, when the handler was added
+	joinedAt revision // of the informer's last event, when the handler was added
 	reached  revision // the highest outside its first list
 	running  bool
 }
@@ -41,12 +41,8 @@ func (i *informer) AddEventHandlerWithOptions(
 	if err != nil {
 		return nil, err
 	}
-	stored := parseRevision(i.GetStore().LastStoreSyncResourceVersion())
 	i.tracker.stir(func() {
-		h.registration, h.joinedAt = registration, stored
-		if stored == 0 { // client-go's AtomicFIFO gate is off, or nothing is stored yet
-			h.joinedAt = i.lastEvent
-		}
+		h.registration, h.joinedAt = registration, i.lastEvent
 		i.handlers = append(i.handlers, h)
 	})
 	return registration, nil

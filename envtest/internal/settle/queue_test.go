@@ -8,6 +8,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
@@ -48,7 +49,7 @@ func wrap(inner requestQueue) *queue {
 }
 
 func TestQueueHandsOutWhatUpstreamWould(t *testing.T) {
-	low, high := new(-100), new(10)
+	low, high := ptr.To(-100), ptr.To(10)
 	for name, adds := range map[string][]opts{
 		"a priority is kept":                   {{Priority: low}},
 		"a delayed priority is kept":           {{After: time.Second, Priority: low}},

@@ -24,7 +24,8 @@ func (t *Tracker) Settle(ctx context.Context) error {
 	lastReason := "the API server has not answered a list"
 	for {
 		settled, err := t.attempt(ctx, &lastReason)
-		if failed, ok := errors.AsType[*listError](err); ok {
+		var failed *listError
+		if errors.As(err, &failed) {
 			if ctx.Err() == nil {
 				lastReason = failed.Error()
 			}
