@@ -78,6 +78,15 @@ var _ = DescribeTableSubtree("a status apply", func(withPhase func(string) runti
 		Expect(Step(ctx, op, Edit(w, func() { w.Spec.Value = "2" })).Reconciles).To(HaveLen(1))
 	})
 
+	It("leaves the caller's configuration as upstream's client does", func(ctx SpecContext) {
+		op, ours, upstreams := NewOperator(), withPhase("ready"), withPhase("ready")
+		run(ctx, op, widgets(op), onWidget(op, func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
+			return c.Status().Apply(ctx, ours, client.FieldOwner("quiet"))
+		}))
+		Expect(Env.Client.Status().Apply(ctx, upstreams, client.FieldOwner("quiet"))).To(Succeed())
+		Expect(ours).To(Equal(upstreams))
+	})
+
 	It("is not taken for someone else's", func(ctx SpecContext) {
 		op := NewOperator()
 		run(ctx, op, widgets(op), onWidget(op, func(ctx context.Context, c client.Client, _ *testapi.Widget) error {

@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-export GOWORK=off
+export GOWORK=off LC_ALL=C # sort, join and comm must agree on the order
 checkout=$PWD
 module=$(go list -m)
 modcache=$(go env GOMODCACHE)
@@ -82,7 +82,8 @@ check_nothing_is_raised() (
 	GONOSUMDB=$module go get -t ./...
 	go vet ./...
 	go list -m go all | sort >../after
-	if join ../before ../after | awk '$2 != $3 { print $1, $2, "became", $3 }' | grep .; then
+	join ../before ../after | awk '$2 != $3 { print $1, $2, "became", $3 }' >../raised
+	if grep . ../raised; then
 		echo "test-install: adding the library raised the versions above: lower them in go.mod" >&2
 		exit 1
 	fi

@@ -49,6 +49,7 @@ func Options(opts manager.Options) manager.Options {
 		return wrapCache(inner, o)
 	}
 	opts.NewClient = func(cfg *rest.Config, o client.Options) (client.Client, error) {
+		o.HTTPClient = recordingReplies(o.HTTPClient)
 		inner, err := newClient(cfg, o)
 		if _, wrapped := inner.(*observedClient); wrapped || err != nil {
 			return inner, err

@@ -1,6 +1,7 @@
 package instrument
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -82,7 +83,7 @@ func (c *observedClient) Delete(ctx context.Context, obj client.Object, opts ...
 }
 
 func (c *observedClient) Apply(ctx context.Context, ac runtime.ApplyConfiguration, opts ...client.ApplyOption) error {
-	return c.apply(ctx, ac, func() error { return c.Client.Apply(ctx, ac, opts...) })
+	return c.apply(ctx, ac, func(ctx context.Context) error { return c.Client.Apply(ctx, ac, opts...) })
 }
 
 func (c *observedClient) Status() client.SubResourceWriter {
@@ -119,17 +120,25 @@ func (c *observedClient) write(
 	return observe(o, w, send, func() client.Object { return body })
 }
 
-func (c *observedClient) apply(ctx context.Context, ac runtime.ApplyConfiguration, send func() error) error {
+func (c *observedClient) apply(
+	ctx context.Context, ac runtime.ApplyConfiguration, send func(context.Context) error,
+) error {
 	o := observer(ctx)
 	if o == nil {
-		return send()
+		return send(ctx)
 	}
 	sent := metadataOf(ac)
 	w := &Write{
 		Host: c.host, Kind: sent.GetObjectKind().GroupVersionKind(), Key: client.ObjectKeyFromObject(sent),
 		Verb: Patch, PatchType: types.ApplyPatchType, Body: func() ([]byte, error) { return json.Marshal(ac) },
 	}
-	return observe(o, w, send, func() client.Object { return metadataOf(ac) })
+	var reply bytes.Buffer
+	ctx = context.WithValue(ctx, replyKey{}, &reply)
+	return observe(o, w, func() error { return send(ctx) }, func() client.Object {
+		result := metadataOf(ac)
+		_ = json.Unmarshal(reply.Bytes(), result) // It is empty if a user's NewClient has an HTTP client of its own.
+		return result
+	})
 }
 
 func observe(o Observer, w *Write, send func() error, result func() client.Object) error {
@@ -176,5 +185,5 @@ func (w observedWriter) Patch(
 func (w observedWriter) Apply(
 	ctx context.Context, ac runtime.ApplyConfiguration, opts ...client.SubResourceApplyOption,
 ) error {
-	return w.client.apply(ctx, ac, func() error { return w.SubResourceWriter.Apply(ctx, ac, opts...) })
+	return w.client.apply(ctx, ac, func(ctx context.Context) error { return w.SubResourceWriter.Apply(ctx, ac, opts...) })
 }

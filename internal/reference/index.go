@@ -66,13 +66,16 @@ func NewIndex(c cluster.Cluster, referrer client.Object, ref Reference, target c
 	return ix, err
 }
 
-// Prepare makes sure that the cache has an informer of the referrers, and fails while their kind is not served.
-// It leaves the index to the first lookup: in controller-runtime v0.23, IndexField waits for a running cache to
-// sync, which may never happen.
+// Prepare adds the index to the cache, and fails while the referrer's kind is not served. If the cache is running
+// and has not synced that kind, it leaves the index to the first lookup: in controller-runtime v0.23, IndexField
+// would wait for the sync, which may never happen.
 func (ix *Index) Prepare(ctx context.Context) error {
 	if _, err := ix.cluster.GetCache().GetInformer(ctx, ix.referrer, cache.BlockUntilSynced(false)); err != nil {
 		return fmt.Errorf("indexing %T: %w", ix.referrer, err)
 	}
+	withoutWaiting, cancel := context.WithCancel(ctx)
+	cancel()
+	_ = ix.register(withoutWaiting) // A lookup tries again, and reports the error.
 	return nil
 }
 
@@ -88,7 +91,8 @@ func (ix *Index) register(ctx context.Context) error {
 	ix.registering.Lock()
 	defer ix.registering.Unlock()
 	if !ix.registered.Load() {
-		if err := ix.cluster.GetFieldIndexer().IndexField(ctx, ix.referrer, ix.field, ix.values); err != nil {
+		err := ix.cluster.GetFieldIndexer().IndexField(context.WithoutCancel(ctx), ix.referrer, ix.field, ix.values)
+		if err != nil {
 			return fmt.Errorf("indexing %T: %w", ix.referrer, err)
 		}
 		ix.registered.Store(true)

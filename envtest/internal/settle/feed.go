@@ -101,7 +101,9 @@ func (w *relay) run(ctx context.Context, source watch.Interface, i *informer) {
 			if !open {
 				return
 			}
+			i.receiving.Lock()
 			i.tracker.update(func() { i.receive(event) })
+			i.receiving.Unlock()
 			select {
 			case w.events <- event:
 			case <-ctx.Done():

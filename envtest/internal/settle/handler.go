@@ -1,6 +1,7 @@
 package settle
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -37,6 +38,10 @@ func (i *informer) AddEventHandlerWithOptions(
 ) (cache.ResourceEventHandlerRegistration, error) {
 	defer i.tracker.Busy("a new handler on " + i.kind)()
 	h := &handler{inner: inner, tracker: i.tracker, ownResync: opts.ResyncPeriod != nil, handled: contents{}}
+	// The handler's first list comes from the store, so the store must hold exactly what has been received.
+	i.receiving.Lock()
+	defer i.receiving.Unlock()
+	_ = i.tracker.await(context.Background(), i.slowStore) // After a failure, nothing settles anyway.
 	registration, err := i.SharedIndexInformer.AddEventHandlerWithOptions(h, opts)
 	if err != nil {
 		return nil, err
@@ -46,6 +51,14 @@ func (i *informer) AddEventHandlerWithOptions(
 		i.handlers = append(i.handlers, h)
 	})
 	return registration, nil
+}
+
+// slowStore goes by the first handler, which stands for the store. A watch that has ended may have dropped an event.
+func (i *informer) slowStore() string {
+	if len(i.handlers) == 0 || !i.watching || max(i.handlers[0].reached, i.listedAt) >= i.lastEvent {
+		return ""
+	}
+	return fmt.Sprintf("the %s informer has not stored all its events", i.kind)
 }
 
 func (i *informer) RemoveEventHandler(registration cache.ResourceEventHandlerRegistration) error {

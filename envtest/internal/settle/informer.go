@@ -3,6 +3,7 @@ package settle
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,6 +25,8 @@ type informer struct {
 	tracker *Tracker
 	kind    string                         // without its group, since two groups may serve one store (Event)
 	source  cache.ListerWatcherWithContext // carries the cache's namespace and selectors
+
+	receiving sync.Mutex // keeps events out while a handler joins; taken before the tracker's lock
 
 	selectors metav1.ListOptions // any that the user's own NewInformer adds
 	received  contents           // the objects as of position
