@@ -14,6 +14,11 @@ trap 'rm -rf "$scratch"' EXIT
 mkdir "$scratch/base"
 git archive "$base" | tar -x -C "$scratch/base"
 
+# Both sides are loaded with the release's dependencies. Otherwise, a type that upstream has moved looks like our break.
+cp "$scratch/base/go.mod" "$scratch/base/go.sum" "$scratch"
+GOFLAGS="$(go env GOFLAGS) -mod=mod -modfile=$scratch/go.mod"
+export GOFLAGS
+
 # library lists the packages of the module in a folder that its users may import.
 library() {
 	go -C "$1" list -f '{{if and .GoFiles (ne .Name "main")}}{{.ImportPath}}{{end}}' ./... |

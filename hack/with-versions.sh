@@ -18,7 +18,7 @@ cp go.mod go.sum "$scratch"
 # Through the environment, the file also reaches the go commands that tests start.
 GOFLAGS="$(go env GOFLAGS) -modfile=$scratch/go.mod"
 export GOFLAGS GOWORK=off
-go get "${modules[@]}"
+go get "${modules[@]}" 2>"$scratch/log" || { cat "$scratch/log" >&2 && exit 1; } # It names every module it raises.
 go mod tidy
 go list -m sigs.k8s.io/controller-runtime k8s.io/client-go
 "$@"
