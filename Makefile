@@ -56,10 +56,10 @@ chaos: ## Kill an operator 50 times as it creates 1,000 buckets, and count dupli
 	@go run ./examples/buckets/chaos
 
 stress: ## Measure 10,000 objects and 1,000 Secrets, beside an upstream-built twin
-	@go run ./internal/stress
+	@go run ./test/stress
 
 generate: controller-gen ## Regenerate deep copies, CRDs and RBAC roles
-	bin/controller-gen object crd paths=./internal/testapi output:crd:dir=internal/testapi/crd
+	bin/controller-gen object crd paths=./internal/testing/testapi output:crd:dir=internal/testing/testapi/crd
 	bin/controller-gen object crd paths=./examples/fleet/api/... output:crd:dir=examples/fleet/config/crd
 	for name in $(OPERATORS); do \
 		bin/controller-gen object crd rbac:roleName=$$name paths=./examples/$$name/... \
@@ -81,7 +81,7 @@ screenshot: ## Renew the manual's picture of the page; needs chromium
 		--screenshot=docs/explain.png bin/page.html
 
 fuzz: ## Fuzz the parsers of paths and overrides, for FUZZTIME each
-	go test ./internal/fieldpath -run '^$$' -fuzz Parse -fuzztime $(FUZZTIME)
+	go test ./internal/object/fieldpath -run '^$$' -fuzz Parse -fuzztime $(FUZZTIME)
 	go test ./internal/pace -run '^$$' -fuzz Overrides -fuzztime $(FUZZTIME)
 
 golangci-lint:

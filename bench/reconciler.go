@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/quietwatch/quietwatch/internal/testapi"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 )
 
 // The keys that the reference reconciler writes.

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
-	"github.com/quietwatch/quietwatch/internal/testapi"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 )
 
 //go:embed testdata/stream.jsonl.gz

@@ -5,16 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/quietwatch/quietwatch/internal/enqueue"
-	"github.com/quietwatch/quietwatch/internal/instrument"
-	"github.com/quietwatch/quietwatch/internal/journal"
+	"github.com/quietwatch/quietwatch/internal/engine"
+	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
@@ -36,7 +34,7 @@ func (b *Builder) Build(r reconcile.Reconciler) (controller.Controller, error) {
 		return nil, p.named(err)
 	}
 	c.GetLogger().Info("Built a quiet controller", "wakes", p.lines())
-	if instrument.Of(b.mgr) == nil {
+	if intercept.Of(b.mgr) == nil {
 		c.GetLogger().Info("Warning: the manager's options did not pass through builder.Instrument, so nothing " +
 			"guards against a stale read after the controller's own write, a status that others write, " +
 			"or a cache transform that hides a change")
@@ -50,48 +48,18 @@ func (b *Builder) assemble(p *plan, r reconcile.Reconciler) (controller.Controll
 			return nil, fmt.Errorf("%w (install its CRD first)", err)
 		}
 	}
-	options := b.controllerOptions(p)
-	run := &runner{
-		name: p.name, cluster: b.mgr, observeOnly: b.observeOnly, journal: journal.New(p.name, b.observeOnly),
-		reconciler: r, tracker: p.tracker, pacer: b.newPacer(p),
-		log: options.LogConstructor(nil), instrumented: instrument.Of(b.mgr) != nil,
-	}
-	options.Reconciler = run
-	inner, err := controller.New(p.name, b.mgr, options)
-	if err != nil {
-		return nil, err
-	}
-	if run.instrumented {
-		instrument.Of(b.mgr).Journals.Add(run.journal)
-	}
-	c := quietController{inner, run}
-	var sources []source.Source
-	for _, w := range p.watches {
-		sources = append(sources, w)
-	}
-	if p.tracker != nil {
-		sources = append(sources, b.newReadsSource(p, run))
-	}
-	for _, src := range slices.Concat(sources, b.sources) {
-		if err := c.Watch(src); err != nil {
-			return nil, err
-		}
-	}
-	if b.overrides != nil {
-		b.overrides.Built(p.name)
-		check := overridesCheck{b.overrides}
-		// As a source too, so that no reconcile runs before the manager has heard.
-		first := source.Func(func(ctx context.Context, _ enqueue.Queue) error { return check.Start(ctx) })
-		return c, errors.Join(inner.Watch(first), b.mgr.Add(check))
-	}
-	return c, nil
+	return engine.New(b.mgr, engine.Config{
+		Name: p.name, Reconciler: r, Options: b.controllerOptions(p),
+		Primary: p.primary, Watches: p.watches, Sources: b.sources,
+		Tracker: p.tracker, Pacing: p.pacing, Overrides: b.overrides, ObserveOnly: b.observeOnly,
+	})
 }
 
 func (b *Builder) kindConcurrency(p *plan) int {
 	if p.primary == nil {
 		return 0
 	}
-	return max(b.mgr.GetControllerOptions().GroupKindConcurrency[p.primary.kind.GroupKind().String()], 0)
+	return max(b.mgr.GetControllerOptions().GroupKindConcurrency[p.primary.Kind.GroupKind().String()], 0)
 }
 
 // controllerOptions fills in what the upstream builder would, so that logs and concurrency stay as they were.
@@ -103,7 +71,7 @@ func (b *Builder) controllerOptions(p *plan) controller.Options {
 	log := b.mgr.GetLogger().WithValues("controller", p.name)
 	var kind string
 	if p.primary != nil {
-		gvk := p.primary.kind
+		gvk := p.primary.Kind
 		kind, log = gvk.Kind, log.WithValues("controllerGroup", gvk.Group, "controllerKind", gvk.Kind)
 	}
 	options.MaxConcurrentReconciles = cmp.Or(options.MaxConcurrentReconciles, b.kindConcurrency(p))
@@ -111,12 +79,15 @@ func (b *Builder) controllerOptions(p *plan) controller.Options {
 		p.pacing.Apply(&options)
 	}
 	if options.LogConstructor == nil {
-		base := logr.Logger{}.WithSink(log.GetSink()) // Without log's verbosity, which would count twice.
 		options.LogConstructor = func(request *reconcile.Request) logr.Logger {
-			if request == nil || log.IsZero() {
+			switch {
+			case request == nil:
 				return log
+			case kind == "":
+				return log.WithValues("namespace", request.Namespace, "name", request.Name)
 			}
-			return log.WithSink(&requestLog{base: base, kind: kind, request: *request})
+			ref := klog.KRef(request.Namespace, request.Name)
+			return log.WithValues(kind, ref).WithValues("namespace", request.Namespace, "name", request.Name)
 		}
 	}
 	return options

@@ -3,7 +3,7 @@ package builder
 import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/quietwatch/quietwatch/internal/instrument"
+	"github.com/quietwatch/quietwatch/internal/intercept"
 )
 
 // Instrument lets the builder see what a reconcile reads and writes through the manager's client. With it:
@@ -14,4 +14,4 @@ import (
 //
 // It wraps opts.NewCache and opts.NewClient, so set those first. It sees only calls made with the reconcile's
 // context, or one derived from it.
-func Instrument(opts manager.Options) manager.Options { return instrument.Options(opts) }
+func Instrument(opts manager.Options) manager.Options { return intercept.Options(opts) }

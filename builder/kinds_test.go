@@ -16,7 +16,7 @@ import (
 
 	"github.com/quietwatch/quietwatch/builder"
 	"github.com/quietwatch/quietwatch/envtest"
-	. "github.com/quietwatch/quietwatch/internal/testrig"
+	. "github.com/quietwatch/quietwatch/internal/testing/testrig"
 	"github.com/quietwatch/quietwatch/predicates"
 )
 

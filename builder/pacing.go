@@ -2,13 +2,9 @@ package builder
 
 import (
 	"cmp"
-	"context"
 	"errors"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/pace"
 	"github.com/quietwatch/quietwatch/pacing"
@@ -51,25 +47,3 @@ func (b *Builder) planPacing(p *plan) {
 	workers := cmp.Or(b.kindConcurrency(p), b.mgr.GetControllerOptions().MaxConcurrentReconciles, 1)
 	p.extras = append(p.extras, p.pacing.Describe(workers)...)
 }
-
-func (b *Builder) newPacer(p *plan) *pace.Pacer {
-	pacer := pace.New(p.pacing)
-	if p.primary != nil {
-		pacer.Object = func(ctx context.Context, request reconcile.Request) client.Object {
-			return p.primary.lookUp(ctx, request.NamespacedName)
-		}
-	}
-	if pacer.AllowAnnotations {
-		recorder := b.mgr.GetEventRecorder("quietwatch")
-		pacer.Warn = func(obj client.Object, note string) {
-			recorder.Eventf(obj, nil, corev1.EventTypeWarning, "InvalidAnnotation", "Reconcile", "%s", note)
-		}
-	}
-	return pacer
-}
-
-// overridesCheck stops the manager's start, leader or not, if an override has found no controller.
-type overridesCheck struct{ *pace.Overrides }
-
-func (c overridesCheck) Start(context.Context) error { return c.Unmatched() }
-func (overridesCheck) NeedLeaderElection() bool      { return false }

@@ -1,18 +1,16 @@
 package builder
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/quietwatch/quietwatch/handlers"
-	"github.com/quietwatch/quietwatch/internal/enqueue"
-	"github.com/quietwatch/quietwatch/internal/instrument"
+	"github.com/quietwatch/quietwatch/internal/engine"
+	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/pace"
 	"github.com/quietwatch/quietwatch/internal/reference"
@@ -22,8 +20,8 @@ import (
 // plan is a chain, checked and with its defaults filled in. Making one changes nothing in the manager.
 type plan struct {
 	name    string
-	primary *watch
-	watches []*watch
+	primary *engine.Watch
+	watches []*engine.Watch
 	indexes []*reference.Index
 	tracker *tracking.Tracker
 	pacing  *pace.Resolved
@@ -44,7 +42,7 @@ func (b *Builder) Describe() string {
 
 func (p *plan) lines() (lines []string) {
 	for _, w := range p.watches {
-		lines = append(lines, w.name+": "+w.describe())
+		lines = append(lines, w.Name+": "+w.Describe())
 	}
 	return append(lines, p.extras...)
 }
@@ -69,10 +67,10 @@ func (b *Builder) plan() *plan {
 	for _, src := range b.sources {
 		if object.IsNil(src) {
 			p.fail(errors.New("WatchesRawSource: the source is nil"))
-		} else if w, ok := src.(*watch); ok {
-			p.extras = append(p.extras, w.name+": "+w.describe())
+		} else if w, ok := src.(*engine.Watch); ok {
+			p.extras = append(p.extras, w.Name+": "+w.Describe())
 		} else {
-			p.extras = append(p.extras, rawName(src)+": untouched")
+			p.extras = append(p.extras, engine.SourceName(src)+": untouched")
 		}
 	}
 	if b.tracksReads {
@@ -81,7 +79,7 @@ func (b *Builder) plan() *plan {
 	b.planPacing(p)
 	if b.observeOnly {
 		p.extras = append(p.extras, "ObserveOnly: the rules are judged, and drop nothing")
-		if instrument.Of(b.mgr) == nil {
+		if intercept.Of(b.mgr) == nil {
 			p.fail(needsInstrument("ObserveOnly"))
 		}
 	}
@@ -94,30 +92,30 @@ func (b *Builder) plan() *plan {
 	return p
 }
 
-func (b *Builder) planWatch(p *plan, d declaration) *watch {
+func (b *Builder) planWatch(p *plan, d declaration) *engine.Watch {
 	w, err := newWatch(b.mgr, d, b.filters)
 	if w == nil {
 		p.fail(err)
 		return nil
 	}
 	middles, routing := b.route(p, w, d)
-	if err := errors.Join(err, w.mistake(routing)); err != nil {
+	if err := errors.Join(err, w.Mistake(routing)); err != nil {
 		p.fail(err)
 	}
-	for _, each := range append([]*watch{w}, middles...) {
+	for _, each := range append([]*engine.Watch{w}, middles...) {
 		p.add(each)
 	}
 	return w
 }
 
 // route gives the watch its handler, and returns any further watches that this needs.
-func (b *Builder) route(p *plan, w *watch, d declaration) ([]*watch, error) {
+func (b *Builder) route(p *plan, w *engine.Watch, d declaration) ([]*engine.Watch, error) {
 	if p.primary != nil {
-		w.everyone, _ = handlers.EnqueueAll(b.mgr, p.primary.object)
+		w.Everyone, _ = handlers.EnqueueAll(b.mgr, p.primary.Object)
 	}
 	switch {
 	case d.method == viaFor:
-		w.handler = &handler.EnqueueRequestForObject{}
+		w.Handler = &handler.EnqueueRequestForObject{}
 	case d.method == viaWatches:
 	case b.primary == nil:
 		return nil, fmt.Errorf("%s needs For, to know whom to wake", d.method)
@@ -127,11 +125,9 @@ func (b *Builder) route(p *plan, w *watch, d declaration) ([]*watch, error) {
 		if !d.everyOwner {
 			opts = append(opts, handler.OnlyControllerOwner())
 		}
-		w.handler = handler.EnqueueRequestForOwner(b.mgr.GetScheme(), b.mgr.GetRESTMapper(), b.primary.object, opts...)
-		if w.everyone != nil {
-			w.arrived = func(ctx context.Context, q enqueue.Queue) {
-				w.everyone.Generic(ctx, event.GenericEvent{Object: w.object}, q)
-			}
+		w.Handler = handler.EnqueueRequestForOwner(b.mgr.GetScheme(), b.mgr.GetRESTMapper(), b.primary.object, opts...)
+		if w.Everyone != nil {
+			w.WakeEveryoneOnArrival()
 		}
 	case d.method == viaReferenced:
 		return b.routeReferenced(p, w, d)
@@ -140,10 +136,10 @@ func (b *Builder) route(p *plan, w *watch, d declaration) ([]*watch, error) {
 }
 
 // add numbers a watch whose name another has.
-func (p *plan) add(w *watch) {
-	base := w.name
-	for n := 2; slices.ContainsFunc(p.watches, func(other *watch) bool { return other.name == w.name }); n++ {
-		w.name = fmt.Sprintf("%s #%d", base, n)
+func (p *plan) add(w *engine.Watch) {
+	base := w.Name
+	for n := 2; slices.ContainsFunc(p.watches, func(other *engine.Watch) bool { return other.Name == w.Name }); n++ {
+		w.Name = fmt.Sprintf("%s #%d", base, n)
 	}
 	p.watches = append(p.watches, w)
 }
@@ -151,16 +147,3 @@ func (p *plan) add(w *watch) {
 func (p *plan) fail(err error) { p.errs = append(p.errs, p.named(err)) }
 
 func (p *plan) named(err error) error { return fmt.Errorf("controller %q: %w", p.name, err) }
-
-// nameOf names a user's predicate or source.
-func nameOf(v any) string {
-	if named, ok := v.(fmt.Stringer); ok && !object.IsNil(v) {
-		return named.String()
-	}
-	return typeName(v)
-}
-
-func typeName(v any) string {
-	name, _, _ := strings.Cut(fmt.Sprintf("%T", v), "[")
-	return name
-}

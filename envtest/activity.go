@@ -110,9 +110,6 @@ func (r Reconcile) describe() string {
 	return line
 }
 
-func (r Reconcile) requeued() bool {
-	//nolint:staticcheck // Requeue is deprecated, and still honoured upstream.
-	return r.Err == nil && (r.Result.RequeueAfter > 0 || r.Result.Requeue)
-}
+func (r Reconcile) requeued() bool { return settle.Run(r).Requeued() }
 
 func describeKey(key client.ObjectKey) string { return strings.TrimPrefix(key.String(), "/") }

@@ -10,7 +10,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/quietwatch/quietwatch/envtest"
-	"github.com/quietwatch/quietwatch/internal/testapi"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 )
 
 // BenchmarkAudit audits 50 flags, each of which wakes a controller that rewrites its child.

@@ -18,7 +18,7 @@ import (
 
 	"github.com/quietwatch/quietwatch/builder"
 	"github.com/quietwatch/quietwatch/envtest"
-	"github.com/quietwatch/quietwatch/internal/testapi"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 	"github.com/quietwatch/quietwatch/pacing"
 )
 

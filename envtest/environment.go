@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -16,11 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	upstream "sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	"github.com/quietwatch/quietwatch/envtest/internal/binaries"
+	"github.com/quietwatch/quietwatch/envtest/internal/process"
+	"github.com/quietwatch/quietwatch/envtest/internal/process/binaries"
 )
 
 // Options say what to start. The zero value gives a server with the built-in kinds.
@@ -67,9 +66,9 @@ func Start(ctx context.Context, opts Options) (*Environment, error) {
 		return nil, fmt.Errorf("envtest: %w", err)
 	}
 
-	running := &processes{plane: plane}
-	env := &Environment{stop: sync.OnceValue(running.stop)}
-	if err = running.start(ctx, opts.GarbageCollection); err == nil {
+	running := &process.Group{Plane: plane}
+	env := &Environment{stop: sync.OnceValue(running.Stop)}
+	if err = running.Start(ctx, opts.GarbageCollection); err == nil {
 		env.Config = plane.Config
 		env.Client, err = client.New(env.Config, client.Options{Scheme: plane.Scheme})
 	}
@@ -125,7 +124,7 @@ func newControlPlane(opts Options) *upstream.Environment {
 
 // findBinaries fills in every path, and honours each of upstream's ways to choose one.
 func findBinaries(ctx context.Context, plane *upstream.Environment, version string) error {
-	if usesExistingCluster(plane) {
+	if process.UsesExistingCluster(plane) {
 		return nil
 	}
 	if plane.ControlPlane.Etcd == nil {
@@ -160,8 +159,4 @@ func findBinaries(ctx context.Context, plane *upstream.Environment, version stri
 		}
 	}
 	return nil
-}
-
-func usesExistingCluster(plane *upstream.Environment) bool {
-	return ptr.Deref(plane.UseExistingCluster, strings.EqualFold(os.Getenv("USE_EXISTING_CLUSTER"), "true"))
 }

@@ -17,7 +17,7 @@ import (
 	upstream "sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/quietwatch/quietwatch/envtest"
-	"github.com/quietwatch/quietwatch/envtest/internal/binaries"
+	"github.com/quietwatch/quietwatch/envtest/internal/process/binaries"
 )
 
 var _ = Describe("An environment", func() {

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/envtest"
-	"github.com/quietwatch/quietwatch/internal/testproxy"
+	"github.com/quietwatch/quietwatch/internal/testing/testproxy"
 )
 
 // Each spec has its own namespace, and its own proxy for the operator.

@@ -10,7 +10,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/quietwatch/quietwatch/internal/instrument"
+	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/object"
 )
@@ -24,14 +24,14 @@ var pageSource string
 // From this call on, the paths of every reconcile are worked out. The page shows names and map keys from the
 // cluster, and has no access control of its own: mount it on the metrics server, behind that server's filter.
 func Handler(mgr manager.Manager) (http.Handler, error) {
-	if object.IsNil(mgr) || instrument.Of(mgr) == nil {
+	if object.IsNil(mgr) || intercept.Of(mgr) == nil {
 		return nil, errors.New("explain.Handler needs a manager whose options passed through builder.Instrument, last")
 	}
 	page, err := template.New("").Funcs(template.FuncMap{"percent": percent, "wire": wire}).Parse(pageSource)
 	if err != nil {
 		return nil, err
 	}
-	book := &instrument.Of(mgr).Journals
+	book := &intercept.Of(mgr).Journals
 	book.Open()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'")

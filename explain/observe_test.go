@@ -22,8 +22,8 @@ import (
 	"github.com/quietwatch/quietwatch/envtest"
 	"github.com/quietwatch/quietwatch/explain"
 	"github.com/quietwatch/quietwatch/internal/journal"
-	"github.com/quietwatch/quietwatch/internal/testapi"
-	. "github.com/quietwatch/quietwatch/internal/testrig"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
+	. "github.com/quietwatch/quietwatch/internal/testing/testrig"
 	"github.com/quietwatch/quietwatch/predicates"
 )
 

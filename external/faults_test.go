@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/external"
-	"github.com/quietwatch/quietwatch/internal/testapi"
-	. "github.com/quietwatch/quietwatch/internal/testrig"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
+	. "github.com/quietwatch/quietwatch/internal/testing/testrig"
 	"github.com/quietwatch/quietwatch/pacing"
 )
 

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/internal/compact"
-	"github.com/quietwatch/quietwatch/internal/compare"
+	"github.com/quietwatch/quietwatch/internal/object/compare"
 )
 
 const (

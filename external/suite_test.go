@@ -20,8 +20,8 @@ import (
 	"github.com/quietwatch/quietwatch/builder"
 	"github.com/quietwatch/quietwatch/envtest"
 	"github.com/quietwatch/quietwatch/external"
-	"github.com/quietwatch/quietwatch/internal/testapi"
-	. "github.com/quietwatch/quietwatch/internal/testrig"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
+	. "github.com/quietwatch/quietwatch/internal/testing/testrig"
 	"github.com/quietwatch/quietwatch/pacing"
 )
 

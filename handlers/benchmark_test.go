@@ -13,8 +13,8 @@ import (
 
 	"github.com/quietwatch/quietwatch/handlers"
 	"github.com/quietwatch/quietwatch/internal/enqueue"
-	"github.com/quietwatch/quietwatch/internal/testapi"
-	"github.com/quietwatch/quietwatch/internal/testcache"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
+	"github.com/quietwatch/quietwatch/internal/testing/testcache"
 )
 
 type counter struct {

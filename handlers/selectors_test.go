@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/quietwatch/quietwatch/handlers"
-	"github.com/quietwatch/quietwatch/internal/testapi"
-	"github.com/quietwatch/quietwatch/internal/testcache"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
+	"github.com/quietwatch/quietwatch/internal/testing/testcache"
 )
 
 func selectorOf(w *testapi.Widget) []*metav1.LabelSelector {

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/builder"
-	"github.com/quietwatch/quietwatch/internal/testcache"
-	"github.com/quietwatch/quietwatch/internal/testrig"
+	"github.com/quietwatch/quietwatch/internal/testing/testcache"
+	"github.com/quietwatch/quietwatch/internal/testing/testrig"
 	"github.com/quietwatch/quietwatch/pacing"
 )
 

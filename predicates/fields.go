@@ -8,9 +8,9 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/quietwatch/quietwatch/internal/compare"
-	"github.com/quietwatch/quietwatch/internal/fieldpath"
 	"github.com/quietwatch/quietwatch/internal/object"
+	"github.com/quietwatch/quietwatch/internal/object/compare"
+	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
 
 // FieldChanged passes an update for which field returns another value. Nil and empty slices or maps are

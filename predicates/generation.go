@@ -3,8 +3,8 @@ package predicates
 import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/quietwatch/quietwatch/internal/compare"
 	"github.com/quietwatch/quietwatch/internal/object"
+	"github.com/quietwatch/quietwatch/internal/object/compare"
 )
 
 // GenerationChanged passes an update of the generation or of the content, so it also hears ConfigMaps,

@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
-	"github.com/quietwatch/quietwatch/internal/compare"
-	"github.com/quietwatch/quietwatch/internal/testapi"
-	"github.com/quietwatch/quietwatch/internal/testcache"
+	"github.com/quietwatch/quietwatch/internal/object/compare"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
+	"github.com/quietwatch/quietwatch/internal/testing/testcache"
 	. "github.com/quietwatch/quietwatch/predicates"
 )
 

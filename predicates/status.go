@@ -6,9 +6,9 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/quietwatch/quietwatch/internal/compare"
-	"github.com/quietwatch/quietwatch/internal/fieldpath"
 	"github.com/quietwatch/quietwatch/internal/object"
+	"github.com/quietwatch/quietwatch/internal/object/compare"
+	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
 
 // StatusChanged passes an update whose status differs in more than noise.

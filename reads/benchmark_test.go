@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/builder"
-	"github.com/quietwatch/quietwatch/internal/instrument"
-	"github.com/quietwatch/quietwatch/internal/testapi"
-	"github.com/quietwatch/quietwatch/internal/testcache"
+	"github.com/quietwatch/quietwatch/internal/intercept"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
+	"github.com/quietwatch/quietwatch/internal/testing/testcache"
 	"github.com/quietwatch/quietwatch/internal/tracking"
 )
 
@@ -28,11 +28,11 @@ type bench struct {
 }
 
 type observer struct {
-	instrument.Observer
+	intercept.Observer
 	run *tracking.Run
 }
 
-func (o observer) Reads() instrument.ReadObserver { return o.run }
+func (o observer) Reads() intercept.ReadObserver { return o.run }
 
 func newBench(tb testing.TB, objects ...client.Object) *bench {
 	mgr := testcache.New(tb, builder.Instrument(manager.Options{}), objects...)
@@ -51,7 +51,7 @@ func newBench(tb testing.TB, objects ...client.Object) *bench {
 
 func (b *bench) reconcile(name string, read func(context.Context)) {
 	run := b.Begin(reconcile.Request{NamespacedName: client.ObjectKey{Namespace: "shop", Name: name}})
-	read(instrument.WithObserver(context.Background(), observer{run: run}))
+	read(intercept.WithObserver(context.Background(), observer{run: run}))
 	run.End(true)
 }
 

@@ -9,8 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/envtest"
-	"github.com/quietwatch/quietwatch/internal/testapi"
-	. "github.com/quietwatch/quietwatch/internal/testrig"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
+	. "github.com/quietwatch/quietwatch/internal/testing/testrig"
 )
 
 var _ = Describe("a tracked List", func() {

@@ -6,8 +6,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/quietwatch/quietwatch/internal/compare"
 	"github.com/quietwatch/quietwatch/internal/object"
+	"github.com/quietwatch/quietwatch/internal/object/compare"
 	"github.com/quietwatch/quietwatch/internal/tracking"
 )
 

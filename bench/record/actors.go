@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/quietwatch/quietwatch/bench"
-	"github.com/quietwatch/quietwatch/internal/testapi"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 )
 
 // operate makes the reference reconciler's writes.

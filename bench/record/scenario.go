@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/quietwatch/quietwatch/bench"
-	"github.com/quietwatch/quietwatch/internal/testapi"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 )
 
 func shop() metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: "default", Name: "shop"} }

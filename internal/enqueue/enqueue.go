@@ -24,8 +24,6 @@ const (
 	firstPause   = 10 * time.Millisecond
 	longestPause = 30 * time.Second
 	retryTimeout = time.Minute
-	// awaitedRetries is how long a test harness waits for a look-up, as it does for a failing reconcile.
-	awaitedRetries = 5
 )
 
 // Queue is a controller's queue, as handlers see it.
@@ -36,7 +34,10 @@ type LookUp func(context.Context, client.Object) ([]reconcile.Request, error)
 
 // Handler enqueues what find returns for each object of an event. Name stands for find in logs.
 func Handler(name string, find LookUp) handler.EventHandler {
-	m := &mapper{name: name, find: find}
+	m := &mapper{
+		name: name, find: find,
+		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[*failure](firstPause, longestPause),
+	}
 	// Funcs hands over a queue that adds at the event's priority, which retries then keep.
 	return handler.Funcs{
 		CreateFunc:  func(ctx context.Context, e event.CreateEvent, q Queue) { m.handle(ctx, q, e.Object) },
@@ -70,10 +71,14 @@ type Checked struct {
 }
 
 type mapper struct {
-	name   string
-	find   LookUp
-	panics recovery.Guard
+	name    string
+	find    LookUp
+	panics  recovery.Guard
+	backoff workqueue.TypedRateLimiter[*failure]
 }
+
+// failure is the objects of one event whose lookup has yet to work.
+type failure struct{ objects []client.Object }
 
 func (m *mapper) handle(ctx context.Context, q Queue, objects ...client.Object) {
 	failed, err := m.attempt(ctx, q, objects)
@@ -84,13 +89,14 @@ func (m *mapper) handle(ctx context.Context, q Queue, objects ...client.Object) 
 		log.FromContext(ctx).WithName("quietwatch").Error(err, "A look-up failed; retrying until it works",
 			"handler", m.name, "object", client.ObjectKeyFromObject(failed[0]))
 	}
-	m.retry(context.WithoutCancel(ctx), q, failed, 1, firstPause)
+	m.retry(context.WithoutCancel(ctx), q, &failure{failed})
 }
 
 // retry waits on a timer and not in a goroutine, so that nothing is left running once the queue is shut down.
-func (m *mapper) retry(ctx context.Context, q Queue, objects []client.Object, count int, pause time.Duration) {
+func (m *mapper) retry(ctx context.Context, q Queue, f *failure) {
+	pause := m.backoff.When(f)
 	done := func() {}
-	if count <= awaitedRetries {
+	if m.backoff.NumRequeues(f) <= harness.AwaitedRetries {
 		done = harness.Busy(ctx, "retrying a look-up of "+m.name)
 	}
 	time.AfterFunc(pause, func() {
@@ -101,8 +107,10 @@ func (m *mapper) retry(ctx context.Context, q Queue, objects []client.Object, co
 		metrics.Retries.WithLabelValues(metrics.Controller(ctx), m.name).Inc()
 		bounded, cancel := context.WithTimeout(ctx, retryTimeout)
 		defer cancel()
-		if failed, err := m.attempt(bounded, q, objects); err != nil {
-			m.retry(ctx, q, failed, count+1, min(2*pause, longestPause))
+		if f.objects, _ = m.attempt(bounded, q, f.objects); len(f.objects) > 0 {
+			m.retry(ctx, q, f)
+		} else {
+			m.backoff.Forget(f)
 		}
 	})
 }

@@ -4,6 +4,9 @@ package harness
 
 import "context"
 
+// AwaitedRetries is how many retries in a row, of a reconcile or of a lookup, a harness waits for.
+const AwaitedRetries = 5
+
 // Hooks is what a harness offers.
 type Hooks interface {
 	// Busy keeps the operator from counting as settled until done is called.

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/quietwatch/quietwatch/internal/compare"
+	"github.com/quietwatch/quietwatch/internal/object/compare"
 )
 
 // Limits for one request.
@@ -38,8 +38,8 @@ const (
 	unknown Event = "Unknown"
 )
 
-// Occasion is what made a source add to the queue.
-type Occasion struct {
+// Cause is what made a source add to the queue.
+type Cause struct {
 	Watch  *Watch
 	Event  Event
 	Object client.ObjectKey
@@ -49,8 +49,8 @@ type Occasion struct {
 	Unwanted bool
 }
 
-// Cause is explain.Cause.
-type Cause struct {
+// Explanation is a Cause with its paths worked out. It is what explain.Cause shows.
+type Explanation struct {
 	Watch     string
 	Event     Event
 	Kind      schema.GroupVersionKind
@@ -59,7 +59,7 @@ type Cause struct {
 	Truncated bool
 }
 
-func (c Cause) String() string {
+func (c Explanation) String() string {
 	text := string(c.Event)
 	if c.Object.Name != "" {
 		text += fmt.Sprintf(" of %s %s", c.Kind.Kind, strings.TrimPrefix(c.Object.String(), "/"))
@@ -78,53 +78,53 @@ func (c Cause) String() string {
 
 // pending is what has come for a request since its last run began.
 type pending struct {
-	occasions []noted
-	first     [1]noted // saves an allocation in the usual case
-	updates   int
-	cut       bool
-	wanted    bool // the rules would have passed one, listed or not
+	noted   []noted
+	first   [1]noted // saves an allocation in the usual case
+	updates int
+	cut     bool
+	wanted  bool // the rules would have passed one, listed or not
 
 	explain sync.Once
-	causes  []Cause
+	causes  []Explanation
 }
 
 type noted struct {
-	Occasion
+	Cause
 	stripped bool // of its objects
 }
 
-func (p *pending) add(o *Occasion) {
+func (p *pending) add(o *Cause) {
 	p.wanted = p.wanted || !o.Unwanted
-	switch last := len(p.occasions) - 1; {
+	switch last := len(p.noted) - 1; {
 	case last < 0:
-		p.occasions = p.first[:0]
-	case p.occasions[last].Occasion == *o: // Handlers may add one request twice for an event.
+		p.noted = p.first[:0]
+	case p.noted[last].Cause == *o: // Handlers may add one request twice for an event.
 		return
 	case last+1 == maxCauses:
 		p.cut = true
 		return
 	}
-	n := noted{Occasion: *o}
+	n := noted{Cause: *o}
 	if o.Before != nil {
 		if p.updates++; p.updates > maxUpdates {
 			n.Before, n.After, n.stripped = nil, nil, true
 		}
 	}
-	p.occasions = append(p.occasions, n)
+	p.noted = append(p.noted, n)
 }
 
 // explained works the paths out, the first time that someone asks. Nothing may be added after that.
-func (p *pending) explained() []Cause {
+func (p *pending) explained() []Explanation {
 	p.explain.Do(func() {
-		for i, n := range p.occasions {
-			c := Cause{Event: n.Event, Object: n.Object, Truncated: n.stripped}
+		for i, n := range p.noted {
+			c := Explanation{Event: n.Event, Object: n.Object, Truncated: n.stripped}
 			if n.Watch != nil {
 				c.Watch, c.Kind = n.Watch.name, n.Watch.kind
 			}
 			if n.Before != nil {
 				c.Paths, c.Truncated = compare.Substance.Diff(n.Before, n.After, maxPaths)
 			}
-			c.Truncated = c.Truncated || p.cut && i == len(p.occasions)-1
+			c.Truncated = c.Truncated || p.cut && i == len(p.noted)-1
 			p.causes = append(p.causes, c)
 		}
 	})

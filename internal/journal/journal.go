@@ -52,7 +52,7 @@ type clock struct {
 	event Event
 	due   time.Time
 	// dropped are the causes that led to it, if under the rules it would never have been asked for.
-	dropped []Cause
+	dropped []Explanation
 }
 
 // New makes a Journal. Observing says that the controller gets the events that its rules would drop.
@@ -107,8 +107,8 @@ func (w *Watch) Count(passed bool) {
 	t.metric.Inc()
 }
 
-// Note records an occasion, before its request is queued.
-func (j *Journal) Note(request reconcile.Request, o *Occasion) {
+// Note records a cause, before its request is queued.
+func (j *Journal) Note(request reconcile.Request, o *Cause) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	p := j.pending.Get(request)

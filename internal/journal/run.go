@@ -53,27 +53,27 @@ func (j *Journal) Begin(ctx context.Context, request reconcile.Request) *Run {
 	if timer.event != "" {
 		// When a retry is due is the rate limiter's secret.
 		if p == nil || timer.event != Retry && !r.began.Before(timer.due) {
-			r.pending.add(&Occasion{Event: timer.event, Unwanted: timer.dropped != nil})
+			r.pending.add(&Cause{Event: timer.event, Unwanted: timer.dropped != nil})
 		}
 		r.pending.wanted = r.pending.wanted || timer.dropped == nil && timer.due.Sub(r.began) < soonEnough
 	}
 	first := unknown
-	if len(r.pending.occasions) > 0 {
-		first = r.pending.occasions[0].Event
+	if len(r.pending.noted) > 0 {
+		first = r.pending.noted[0].Event
 	}
 	j.byCause[first].Inc()
 	return r
 }
 
 // Causes returns the events merged into the run. They must not be changed.
-func (r *Run) Causes() []Cause { return r.pending.explained() }
+func (r *Run) Causes() []Explanation { return r.pending.explained() }
 
 // Unwanted reports whether the run would not have happened under the rules.
 func (r *Run) Unwanted() bool { return !r.pending.wanted }
 
 // dropped returns the events behind an unwanted run: its own, or else those behind the requeue that caused it.
-func (r *Run) dropped() []Cause {
-	own := slices.DeleteFunc(slices.Clone(r.Causes()), func(c Cause) bool { return c.Watch == "" })
+func (r *Run) dropped() []Explanation {
+	own := slices.DeleteFunc(slices.Clone(r.Causes()), func(c Explanation) bool { return c.Watch == "" })
 	if len(own) == 0 {
 		return r.earlier.dropped
 	}

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/quietwatch/quietwatch/internal/compare"
+	"github.com/quietwatch/quietwatch/internal/object/compare"
 )
 
 // Keys picks entries of a map: by exact key, or by prefix.

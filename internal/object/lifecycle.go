@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/quietwatch/quietwatch/internal/compare"
+	"github.com/quietwatch/quietwatch/internal/object/compare"
 )
 
 // OwnAnnotations are this library's. A change of one wakes whatever the rule.

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/quietwatch/quietwatch/internal/fieldpath"
+	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
 
 // Managers returns the field managers that own any of the paths in any of the objects.

@@ -10,8 +10,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/quietwatch/quietwatch/internal/fieldpath"
 	"github.com/quietwatch/quietwatch/internal/object"
+	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
 
 var bareVersion = regexp.MustCompile(`(?i)^v\d+((alpha|beta)\d+)?$`)

@@ -9,15 +9,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/quietwatch/quietwatch/internal/instrument"
+	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
 // recheckAfter is how long the metadata watch has to bring an object that a live read has seen already.
 const recheckAfter = 10 * time.Second
 
-// Answered implements instrument.ReadObserver.
-func (r *Run) Answered(ctx context.Context, read instrument.Read, cached, found bool) {
+// Answered implements intercept.ReadObserver.
+func (r *Run) Answered(ctx context.Context, read intercept.Read, cached, found bool) {
 	t := r.tracker
 	if cached && len(t.live) == 0 {
 		return
@@ -52,7 +52,7 @@ func (t *Tracker) warnOnce(kind *Kind, text string) {
 }
 
 // lacksAny reports whether the informer has yet to hear of an object that was read.
-func (k *Kind) lacksAny(ctx context.Context, read instrument.Read) (lacks bool) {
+func (k *Kind) lacksAny(ctx context.Context, read intercept.Read) (lacks bool) {
 	check := func(item runtime.Object) error {
 		key := client.ObjectKeyFromObject(item.(client.Object))
 		err := k.tracker.cache.Cache.Get(ctx, key, object.Metadata(k.gvk), client.UnsafeDisableDeepCopy)

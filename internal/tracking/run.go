@@ -6,7 +6,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/quietwatch/quietwatch/internal/instrument"
+	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
@@ -73,11 +73,11 @@ func mode(ctx context.Context) *Selection {
 	return s
 }
 
-// Cache implements instrument.ReadObserver.
-func (r *Run) Cache() *instrument.Cache { return r.tracker.cache }
+// Cache implements intercept.ReadObserver.
+func (r *Run) Cache() *intercept.Cache { return r.tracker.cache }
 
-// Asking implements instrument.ReadObserver.
-func (r *Run) Asking(ctx context.Context, read instrument.Read) error {
+// Asking implements intercept.ReadObserver.
+func (r *Run) Asking(ctx context.Context, read intercept.Read) error {
 	if len(r.tracker.live) == 0 {
 		return nil
 	}
@@ -87,8 +87,8 @@ func (r *Run) Asking(ctx context.Context, read instrument.Read) error {
 	return nil
 }
 
-// Reading implements instrument.ReadObserver.
-func (r *Run) Reading(ctx context.Context, read instrument.Read) (instead client.Reader, _ error) {
+// Reading implements intercept.ReadObserver.
+func (r *Run) Reading(ctx context.Context, read intercept.Read) (instead client.Reader, _ error) {
 	route := r.tracker.route(read)
 	if route == nil {
 		return nil, nil
@@ -99,11 +99,11 @@ func (r *Run) Reading(ctx context.Context, read instrument.Read) (instead client
 	return instead, r.record(ctx, route.kind, read)
 }
 
-func (r *Run) exempt(selection *Selection, kind *Kind, read instrument.Read) bool {
+func (r *Run) exempt(selection *Selection, kind *Kind, read intercept.Read) bool {
 	return selection == untracked || selection == nil && !read.IsList && kind.isOwn(read.Key, *r.request)
 }
 
-func (r *Run) record(ctx context.Context, kind *Kind, read instrument.Read) error {
+func (r *Run) record(ctx context.Context, kind *Kind, read intercept.Read) error {
 	selection := mode(ctx)
 	if selection != nil && selection != untracked && !selection.concerns(read) {
 		selection = nil // The reader that Select was given makes reads of its own.

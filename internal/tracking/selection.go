@@ -7,7 +7,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/quietwatch/quietwatch/internal/instrument"
+	"github.com/quietwatch/quietwatch/internal/intercept"
 )
 
 // Selection narrows one Get to a value of its object. Until it is settled, every change counts.
@@ -23,7 +23,7 @@ type Selection struct {
 
 // Select returns a context for the Get of key into obj. The Selection is nil if ctx is not tracked.
 func Select(ctx context.Context, key client.ObjectKey, obj client.Object) (context.Context, *Selection) {
-	if !instrument.ObservesReads(ctx) || mode(ctx) == untracked {
+	if !intercept.ObservesReads(ctx) || mode(ctx) == untracked {
 		return ctx, nil
 	}
 	s := &Selection{key: key, typ: reflect.TypeOf(obj)}
@@ -33,7 +33,7 @@ func Select(ctx context.Context, key client.ObjectKey, obj client.Object) (conte
 // Settle gives the test of whether an object's value differs from the one that was read.
 func (s *Selection) Settle(differs func(client.Object) bool) { s.differs.Store(&differs) }
 
-func (s *Selection) concerns(read instrument.Read) bool {
+func (s *Selection) concerns(read intercept.Read) bool {
 	return read.Key.Name == s.key.Name && reflect.TypeOf(read.Into) == s.typ
 }
 

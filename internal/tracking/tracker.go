@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/compact"
-	"github.com/quietwatch/quietwatch/internal/instrument"
+	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
@@ -38,7 +38,7 @@ type Tracker struct {
 	Log   logr.Logger
 
 	cluster cluster.Cluster
-	cache   *instrument.Cache
+	cache   *intercept.Cache
 	primary schema.GroupKind
 	live    sets.Set[schema.GroupKind]
 
@@ -52,7 +52,7 @@ type Tracker struct {
 
 // New makes a Tracker for a controller of the primary kind, which may be zero.
 func New(c cluster.Cluster, primary schema.GroupKind, opts []Option) (*Tracker, error) {
-	t := &Tracker{cluster: c, cache: instrument.Of(c), primary: primary, live: sets.New[schema.GroupKind]()}
+	t := &Tracker{cluster: c, cache: intercept.Of(c), primary: primary, live: sets.New[schema.GroupKind]()}
 	for _, opt := range opts {
 		for _, obj := range opt.viaMetadata {
 			kind, err := object.Kind(obj, c.GetScheme())
@@ -98,7 +98,7 @@ type route struct {
 }
 
 // route returns nil for a read that the client will refuse in its own words.
-func (t *Tracker) route(read instrument.Read) *route {
+func (t *Tracker) route(read intercept.Read) *route {
 	if object.IsNil(read.Into) {
 		return nil
 	}

@@ -1,7 +1,7 @@
 // Package v1 is the API that the manual's code speaks of.
 package v1
 
-import "github.com/quietwatch/quietwatch/internal/testapi"
+import "github.com/quietwatch/quietwatch/internal/testing/testapi"
 
 type (
 	Bucket  = testapi.Widget

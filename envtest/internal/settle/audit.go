@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/quietwatch/quietwatch/envtest/internal/effect"
+	"github.com/quietwatch/quietwatch/envtest/internal/settle/effect"
 )
 
 // Request is a key in one controller's queue.

@@ -31,7 +31,7 @@ func (*feed) IsWatchListSemanticsUnSupported() bool { return true }
 func (f *feed) list(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 	i := f.informer
 	list, err := i.source.ListWithContext(ctx, opts)
-	i.tracker.stir(func() {
+	i.tracker.notify(func() {
 		i.news++
 		if i.lastErr = err; err != nil {
 			return
@@ -60,7 +60,7 @@ func (f *feed) watch(ctx context.Context, opts metav1.ListOptions) (watch.Interf
 	}
 	i := f.informer
 	source, err := i.source.WatchWithContext(ctx, opts)
-	i.tracker.stir(func() {
+	i.tracker.notify(func() {
 		i.news++
 		i.watching, i.lastErr = err == nil, err
 	})
@@ -92,7 +92,7 @@ func (w *relay) run(ctx context.Context, source watch.Interface, i *informer) {
 	defer close(w.ended)
 	defer close(w.events)
 	defer source.Stop()
-	defer i.tracker.stir(func() { i.watching = false })
+	defer i.tracker.notify(func() { i.watching = false })
 	for {
 		select {
 		case <-ctx.Done():

@@ -46,7 +46,7 @@ func (i *informer) AddEventHandlerWithOptions(
 	if err != nil {
 		return nil, err
 	}
-	i.tracker.stir(func() {
+	i.tracker.notify(func() {
 		h.registration, h.joinedAt = registration, i.lastEvent
 		i.handlers = append(i.handlers, h)
 	})
@@ -65,7 +65,7 @@ func (i *informer) RemoveEventHandler(registration cache.ResourceEventHandlerReg
 	if err := i.SharedIndexInformer.RemoveEventHandler(registration); err != nil {
 		return err
 	}
-	i.tracker.stir(func() {
+	i.tracker.notify(func() {
 		i.handlers = slices.DeleteFunc(i.handlers, func(h *handler) bool { return h.registration == registration })
 	})
 	return nil

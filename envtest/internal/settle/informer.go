@@ -56,7 +56,7 @@ func (t *Tracker) Informers(scheme *runtime.Scheme, newInformer NewInformerFunc)
 		if _, err := i.AddEventHandler(cache.ResourceEventHandlerFuncs{}); err != nil {
 			utilruntime.HandleError(err)
 		}
-		t.stir(func() { t.informers = append(t.informers, i) })
+		t.notify(func() { t.informers = append(t.informers, i) })
 		return i
 	}
 }
@@ -64,7 +64,7 @@ func (t *Tracker) Informers(scheme *runtime.Scheme, newInformer NewInformerFunc)
 func (i *informer) Run(stop <-chan struct{}) { i.RunWithContext(wait.ContextForChannel(stop)) }
 
 func (i *informer) RunWithContext(ctx context.Context) {
-	defer i.tracker.stir(func() {
+	defer i.tracker.notify(func() {
 		i.stopped = true
 		i.tracker.informers = without(i.tracker.informers, i)
 	})

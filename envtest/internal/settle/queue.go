@@ -8,10 +8,9 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-)
 
-// awaitedRetries is how many retries in a row count as work left. Later ones are held.
-const awaitedRetries = 5
+	"github.com/quietwatch/quietwatch/internal/harness"
+)
 
 type (
 	requestQueue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -110,7 +109,7 @@ func (q *queue) isHeld(req reconcile.Request, opts priorityqueue.AddOpts) bool {
 		return true
 	}
 	q.retries[req]++
-	return q.retries[req] > awaitedRetries
+	return q.retries[req] > harness.AwaitedRetries
 }
 
 func (q *queue) enqueue(req reconcile.Request, priority int) (forward func()) {
@@ -158,7 +157,7 @@ func (q *queue) GetWithPriority() (req reconcile.Request, priority int, shutDown
 
 // take moves a request from pending to running, unless it is a repeat of one that has run.
 func (q *queue) take(req reconcile.Request) (taken bool) {
-	q.tracker.stir(func() {
+	q.tracker.notify(func() {
 		if _, pending := q.pending[req]; !pending && q.repeats[req] > 0 {
 			q.repeats[req]--
 			return

@@ -19,6 +19,12 @@ type Run struct {
 	Writes     int
 }
 
+// Requeued reports whether the reconciler asked to run again, and returned no error.
+func (r Run) Requeued() bool {
+	//nolint:staticcheck // Requeue is deprecated, and still honoured upstream.
+	return r.Err == nil && (r.Result.RequeueAfter > 0 || r.Result.Requeue)
+}
+
 // runKey finds a reconcile's *Run in its context. It names the tracker, since one reconcile may use the clients
 // of two operators.
 type runKey struct{ tracker *Tracker }

@@ -40,7 +40,7 @@ func (t *Tracker) Settle(ctx context.Context) error {
 	}
 }
 
-// attempt tries the proof once. It does not hold if anything stirred meanwhile.
+// attempt tries the proof once. It does not hold if anything happened meanwhile.
 func (t *Tracker) attempt(ctx context.Context, lastReason *string) (settled bool, err error) {
 	var epoch uint64
 	var informers []*informer

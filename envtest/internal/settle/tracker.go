@@ -34,9 +34,9 @@ func NewTracker() *Tracker {
 
 // Busy keeps Settle from returning until done is called. Calling done twice is harmless.
 func (t *Tracker) Busy(reason string) (done func()) {
-	t.stir(func() { t.work = append(t.work, &reason) })
+	t.notify(func() { t.work = append(t.work, &reason) })
 	return sync.OnceFunc(func() {
-		t.stir(func() { t.work = without(t.work, &reason) })
+		t.notify(func() { t.work = without(t.work, &reason) })
 	})
 }
 
@@ -56,8 +56,8 @@ func (t *Tracker) update(change func()) {
 	}
 }
 
-// stir is update for a change that spoils a proof under way.
-func (t *Tracker) stir(change func()) {
+// notify is update for a change that spoils a proof under way.
+func (t *Tracker) notify(change func()) {
 	t.update(func() {
 		t.epoch++
 		change()

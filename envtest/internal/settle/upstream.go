@@ -53,10 +53,10 @@ func (t *Tracker) Add(runnable manager.Runnable, add func(manager.Runnable) erro
 		q.prioritized, _ = q.requestQueue.(priorityqueue.PriorityQueue[reconcile.Request])
 		return q
 	}
-	t.stir(func() { t.queues = append(t.queues, q) })
+	t.notify(func() { t.queues = append(t.queues, q) })
 	err := add(runnable)
 	if err != nil {
-		t.stir(func() { t.queues = without(t.queues, q) })
+		t.notify(func() { t.queues = without(t.queues, q) })
 	}
 	return err
 }

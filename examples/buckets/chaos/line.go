@@ -7,7 +7,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/quietwatch/quietwatch/internal/testproxy"
+	"github.com/quietwatch/quietwatch/internal/testing/testproxy"
 )
 
 type fault func(w http.ResponseWriter, r *http.Request, next http.Handler)

@@ -17,7 +17,7 @@ import (
 	"github.com/quietwatch/quietwatch/envtest"
 	v1 "github.com/quietwatch/quietwatch/examples/buckets/api/v1"
 	"github.com/quietwatch/quietwatch/examples/buckets/cloud"
-	"github.com/quietwatch/quietwatch/internal/testproxy"
+	"github.com/quietwatch/quietwatch/internal/testing/testproxy"
 )
 
 const (

@@ -1,0 +1,164 @@
+package engine
+
+import (
+	"reflect"
+	"slices"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quietwatch/quietwatch/internal/intercept"
+	"github.com/quietwatch/quietwatch/internal/object/compare"
+	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
+)
+
+// serverSet are the fields that change with a write that does not name them. A typed object has its kind if it
+// came in a list, and not if it came by a watch.
+var serverSet = fieldpath.MustParse(
+	"apiVersion", "kind", "metadata.resourceVersion", "metadata.generation", "metadata.managedFields",
+)
+
+// intent is what a write asked for.
+type intent struct {
+	verb      intercept.Verb
+	patchType types.PatchType
+	lockedTo  string
+	body      []byte // of a patch, or of an update with no lock
+}
+
+func newIntent(w *intercept.Write) *intent {
+	r := &intent{verb: w.Verb, patchType: w.PatchType}
+	switch {
+	case w.Verb == intercept.Create:
+	case w.Verb == intercept.Update && w.Version != "":
+		r.lockedTo = w.Version
+	default:
+		r.body, _ = w.Body() // With no body it explains nothing.
+		var sent metav1.PartialObjectMetadata
+		if yaml.Unmarshal(r.body, &sent) == nil {
+			r.lockedTo = sent.ResourceVersion
+		}
+	}
+	return r
+}
+
+// explains reports whether the write alone took an object from before, which is nil for a create, to after.
+// That its reply had after's version is not enough: a patch that changes nothing returns someone else's.
+// Blind says that the objects may differ in more than they show.
+func (r *intent) explains(before, after client.Object, blind bool) bool {
+	switch {
+	case before == nil:
+		// An apply has made the object if no other write has a share in it.
+		managers := after.GetManagedFields()
+		return r.verb == intercept.Create || r.patchType == types.ApplyPatchType &&
+			len(managers) == 1 && managers[0].Operation == metav1.ManagedFieldsOperationApply
+	case r.lockedTo != "":
+		return r.lockedTo == before.GetResourceVersion()
+	case blind:
+		return false
+	}
+	was, is := compare.JSON(before), compare.JSON(fieldpath.Graft(after, before, serverSet...))
+	if was == nil || is == nil {
+		return false
+	}
+	if r.patchType == types.JSONPatchType {
+		return jsonPatchGives(r.body, was, is)
+	}
+	var sent map[string]any
+	if yaml.Unmarshal(r.body, &sent) != nil || sent == nil {
+		return false
+	}
+	return r.accountsFor(sent, was, is)
+}
+
+func jsonPatchGives(body []byte, was, is map[string]any) bool {
+	patch, errPatch := jsonpatch.DecodePatch(body)
+	before, errBefore := json.Marshal(was)
+	after, errAfter := json.Marshal(is)
+	if errPatch != nil || errBefore != nil || errAfter != nil {
+		return false
+	}
+	patched, err := patch.Apply(before)
+	return err == nil && jsonpatch.Equal(patched, after)
+}
+
+// accountsFor reports whether sent names each place at which was and is differ, with the value that is has.
+// That is equals sent is not enough: a patch leaves alone what it does not name, so another may have removed that.
+func (r *intent) accountsFor(sent, was, is any) bool {
+	switch sent := sent.(type) {
+	case map[string]any:
+		wasMap, _ := was.(map[string]any)
+		isMap, _ := is.(map[string]any)
+		for _, side := range []map[string]any{wasMap, isMap} {
+			for key := range side {
+				value, named := sent[key]
+				if !compare.Equal(wasMap[key], isMap[key]) && (!named || !r.accountsFor(value, wasMap[key], isMap[key])) {
+					return false
+				}
+			}
+		}
+		return len(wasMap)+len(isMap) > 0 || compare.Equal[any](is, sent)
+	case []any:
+		wasList, _ := was.([]any)
+		isList, _ := is.([]any)
+		if r.patchType == types.MergePatchType && slices.EqualFunc(sent, isList, compare.Equal[any]) {
+			return true // Such a patch replaces a list whole.
+		}
+		return r.accountsForElements(sent, wasList, isList)
+	}
+	return compare.Equal(is, sent) || is == nil && reflect.ValueOf(sent).IsZero() // Go types leave zero values out.
+}
+
+// accountsForElements is for lists that the server merged by key.
+func (r *intent) accountsForElements(sent, was, is []any) bool {
+	if len(was) > len(is) {
+		return false
+	}
+	for i, now := range is {
+		var earlier any
+		if i < len(was) {
+			if earlier = was[i]; !compare.Equal(earlier, now) && !sameElement(earlier, now) {
+				return false
+			}
+		}
+		if !compare.Equal(earlier, now) && !slices.ContainsFunc(sent, func(element any) bool {
+			return sameKeys(element, now) && r.accountsFor(element, earlier, now)
+		}) {
+			return false
+		}
+	}
+	return true
+}
+
+// sameElement reports whether an element was surely edited, and not replaced. Only the server knows a list's
+// merge key, so this goes by the usual ones.
+func sameElement(earlier, now any) (same bool) {
+	was, _ := earlier.(map[string]any)
+	is, _ := now.(map[string]any)
+	for _, key := range []string{"name", "type", "uid"} {
+		if !compare.Equal(was[key], is[key]) {
+			return false
+		}
+		same = same || is[key] != nil
+	}
+	return same
+}
+
+// sameKeys reports whether sent is about this element: its plain fields, the merge key among them, are there.
+func sameKeys(sent, element any) bool {
+	fields, _ := sent.(map[string]any)
+	actual, _ := element.(map[string]any)
+	for name, value := range fields {
+		switch value.(type) {
+		case string, int64:
+			if value != actual[name] {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/quietwatch/quietwatch/handlers"
+	"github.com/quietwatch/quietwatch/internal/enqueue"
+	"github.com/quietwatch/quietwatch/internal/journal"
+	"github.com/quietwatch/quietwatch/internal/metrics"
+	"github.com/quietwatch/quietwatch/internal/object"
+)
+
+// rawSource filters nothing, and only lets the runner see what is added.
+type rawSource struct {
+	inner      source.Source
+	controller *Controller
+	account    *journal.Watch
+}
+
+// SourceName becomes a metric's label, so it cannot be any String: some hold an address, or an object's name.
+func SourceName(src source.Source) string {
+	kind, ok := strings.CutPrefix(nameOf(src), "kind source: ")
+	if !ok {
+		return "WatchesRawSource " + typeName(src)
+	}
+	// Only newer versions of controller-runtime name the kind of an unstructured or metadata-only source.
+	if fields := reflect.Indirect(reflect.ValueOf(src)); fields.Kind() == reflect.Struct {
+		if watched := fields.FieldByName("Type"); watched.IsValid() && watched.CanInterface() {
+			switch obj := watched.Interface().(type) {
+			case *unstructured.Unstructured, *metav1.PartialObjectMetadata:
+				if !object.IsNil(obj) {
+					gvk := obj.(client.Object).GetObjectKind().GroupVersionKind()
+					kind = fmt.Sprintf("%T[%s %s]", obj, gvk.GroupVersion(), gvk.Kind)
+				}
+			}
+		}
+	}
+	return "WatchesRawSource " + kind
+}
+
+func (s rawSource) Start(ctx context.Context, q enqueue.Queue) error {
+	why := &journal.Cause{Watch: s.account, Event: journal.Generic}
+	if _, ok := s.inner.(*handlers.Trigger); ok {
+		why.Event = journal.Trigger
+	}
+	q = s.controller.admitting(ctx, q, why)
+	counted := enqueue.Intercept(q, func(opts priorityqueue.AddOpts, request reconcile.Request) {
+		s.account.Count(true)
+		enqueue.Add(q, opts, request)
+	})
+	return s.inner.Start(metrics.WithController(ctx, s.controller.name), counted)
+}
+
+func (s rawSource) WaitForSync(ctx context.Context) error {
+	if syncing, ok := s.inner.(source.SyncingSource); ok {
+		return syncing.WaitForSync(ctx)
+	}
+	return nil
+}
+
+func (s rawSource) String() string { return nameOf(s.inner) }
+
+// Unwrap lets the test harness wait for a source that starts in the background.
+func (s rawSource) Unwrap() source.Source { return s.inner }
+
+// nameOf names a user's predicate or source.
+func nameOf(v any) string {
+	if named, ok := v.(fmt.Stringer); ok && !object.IsNil(v) {
+		return named.String()
+	}
+	return typeName(v)
+}
+
+func typeName(v any) string {
+	name, _, _ := strings.Cut(fmt.Sprintf("%T", v), "[")
+	return name
+}

@@ -1,0 +1,128 @@
+package intercept
+
+import (
+	"context"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Read is a Get or a List about to be made.
+type Read struct {
+	Into runtime.Object // the object or the list
+	Key  client.ObjectKey
+	List []client.ListOption
+	// IsList tells a List with no options from a Get.
+	IsList bool
+}
+
+// ReadObserver watches the reads of one reconcile.
+type ReadObserver interface {
+	// Reading is called before a read of the cache. It may name another reader to use.
+	Reading(ctx context.Context, read Read) (instead client.Reader, err error)
+	// Asking is called before a read through the client, which may or may not reach the cache.
+	Asking(ctx context.Context, read Read) error
+	// Answered is called after a read through the client that worked, or found nothing.
+	Answered(ctx context.Context, read Read, cached, found bool)
+	// Cache is the one whose reads are observed.
+	Cache() *Cache
+}
+
+func readObserver(ctx context.Context) ReadObserver {
+	if o := observer(ctx); o != nil {
+		return o.Reads()
+	}
+	return nil
+}
+
+// ObservesReads reports whether reads with ctx are observed.
+func ObservesReads(ctx context.Context) bool { return readObserver(ctx) != nil }
+
+// probe is a context that learns whether a read reached the cache. The client's options cannot tell, since a
+// user's NewClient may change them.
+type probe struct {
+	context.Context
+	reached atomic.Bool
+}
+
+type probeKey struct{}
+
+func (p *probe) Value(key any) any {
+	if key == (probeKey{}) {
+		return p
+	}
+	return p.Context.Value(key)
+}
+
+func (c *observedClient) Get(
+	ctx context.Context, key client.ObjectKey, obj client.Object, o ...client.GetOption,
+) error {
+	return ask(ctx, Read{Into: obj, Key: key}, func(ctx context.Context) error {
+		return c.Client.Get(ctx, key, obj, o...)
+	})
+}
+
+func (c *observedClient) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	return ask(ctx, Read{Into: list, List: opts, IsList: true}, func(ctx context.Context) error {
+		return c.Client.List(ctx, list, opts...)
+	})
+}
+
+type observedSubResourceReader struct{ client.SubResourceReader }
+
+func (r observedSubResourceReader) Get(
+	ctx context.Context, obj, subResource client.Object, opts ...client.SubResourceGetOption,
+) error {
+	return ask(ctx, Read{Into: obj, Key: client.ObjectKeyFromObject(obj)}, func(ctx context.Context) error {
+		return r.SubResourceReader.Get(ctx, obj, subResource, opts...)
+	})
+}
+
+func ask(ctx context.Context, read Read, send func(context.Context) error) error {
+	o := readObserver(ctx)
+	if o == nil {
+		return send(ctx)
+	}
+	if err := o.Asking(ctx, read); err != nil {
+		return err
+	}
+	p := &probe{Context: ctx}
+	err := send(p)
+	if client.IgnoreNotFound(err) == nil {
+		o.Answered(ctx, read, p.reached.Load(), err == nil)
+	}
+	return err
+}
+
+// Get implements client.Reader.
+func (c *Cache) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	reader, err := c.reader(ctx, Read{Into: obj, Key: key})
+	if err != nil {
+		return err
+	}
+	return reader.Get(ctx, key, obj, opts...)
+}
+
+// List implements client.Reader.
+func (c *Cache) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	reader, err := c.reader(ctx, Read{Into: list, List: opts, IsList: true})
+	if err != nil {
+		return err
+	}
+	return reader.List(ctx, list, opts...)
+}
+
+func (c *Cache) reader(ctx context.Context, read Read) (client.Reader, error) {
+	o := readObserver(ctx)
+	if o == nil || o.Cache() != c {
+		return c.Cache, nil
+	}
+	if p, ok := ctx.Value(probeKey{}).(*probe); ok {
+		p.reached.Store(true)
+	}
+	if instead, err := o.Reading(ctx, read); instead != nil || err != nil {
+		return instead, err
+	}
+	return c.Cache, nil
+}

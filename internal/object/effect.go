@@ -1,0 +1,58 @@
+package object
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quietwatch/quietwatch/internal/object/compare"
+	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
+)
+
+// maxEffectPaths is how many changed fields of one write are named.
+const maxEffectPaths = 100
+
+// Effect is what a write changed, noise aside.
+type Effect struct {
+	Paths []fieldpath.Path
+	// Whole says that the object came or went, or that more changed than Paths names.
+	Whole bool
+}
+
+// Changed reports whether the write changed anything but noise.
+func (e Effect) Changed() bool { return e.Whole || len(e.Paths) > 0 }
+
+// Patch is the body of a merge patch or an apply.
+type Patch struct {
+	Type types.PatchType
+	Body map[string]any
+}
+
+// EffectOf judges a write by its object before and after it. Either is nil if the object was absent.
+//
+// Someone else may have written between the two versions. If patch has a body, changes that it cannot have made are
+// left out.
+func EffectOf(before, after client.Object, patch Patch) (effect Effect) {
+	if IsNil(before) || IsNil(after) {
+		return Effect{Whole: IsNil(before) != IsNil(after)}
+	}
+	if effect.Paths, effect.Whole = compare.Substance.DiffPaths(before, after, maxEffectPaths); patch.Body != nil {
+		result := compare.JSON(after)
+		effect.Paths = slices.DeleteFunc(effect.Paths, func(path fieldpath.Path) bool {
+			// An apply also removes what it no longer names.
+			return !names(patch.Body, path) && (patch.Type != types.ApplyPatchType || names(result, path))
+		})
+	}
+	return effect
+}
+
+// names reports whether a value has the path, or a list or a single value above it.
+func names(value any, path fieldpath.Path) bool {
+	fields, isMap := value.(map[string]any)
+	if !isMap || len(path) == 0 {
+		return true
+	}
+	below, named := fields[path[0].Name]
+	return named && names(below, path[1:])
+}
