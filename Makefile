@@ -22,7 +22,7 @@ export QUIETWATCH_KUBERNETES_VERSION := $(KUBERNETES_VERSION)
 endif
 
 .DEFAULT_GOAL := help
-.PHONY: help lint test test-newest test-install apidiff demo demo-newest chaos stress generate bench screenshot fuzz
+.PHONY: help lint test test-newest test-install apidiff demo demo-newest soak chaos stress generate bench screenshot fuzz
 .PHONY: golangci-lint controller-gen apidiff-tool benchstat
 
 help: ## List the targets
@@ -51,6 +51,9 @@ demo: ## Count the reconciles of 29 controllers, with and without quietwatch
 
 demo-newest: ## Run the demo on the newest supported versions
 	@hack/with-versions.sh "$(NEWEST)" go run ./examples/fleet
+
+soak: ## Compare this builder with upstream's through 200 seeds of random edits and faults
+	go test ./test/differential -count=1 -timeout 2h -v -seeds 200
 
 chaos: ## Kill an operator 50 times as it creates 1,000 buckets, and count duplicates and leaks
 	@go run ./examples/buckets/chaos

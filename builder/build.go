@@ -35,9 +35,11 @@ func (b *Builder) Build(r reconcile.Reconciler) (controller.Controller, error) {
 	}
 	c.GetLogger().Info("Built a quiet controller", "wakes", p.lines())
 	if intercept.Of(b.mgr) == nil {
-		c.GetLogger().Info("Warning: the manager's options did not pass through builder.Instrument, so nothing " +
-			"guards against a stale read after the controller's own write, a status that others write, " +
-			"or a cache transform that hides a change")
+		p.warn("the manager's options did not pass through builder.Instrument, so nothing guards against a stale " +
+			"read after the controller's own write, a status that others write, or a cache transform that hides a change")
+	}
+	for _, warning := range p.warnings {
+		c.GetLogger().Info("Warning: " + warning)
 	}
 	return c, nil
 }

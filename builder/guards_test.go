@@ -80,7 +80,8 @@ var _ = Describe("the guards", func() {
 				return nil
 			})
 			Expect(Live(ctx, w).Status.Phase).To(Equal(final))
-			Expect(Step(ctx, op, Beat(w))).To(envtest.BeQuiet())
+			// A write that got no answer may still land, so any change of its object may be that write.
+			Expect(Step(ctx, op, Beat(w))).To(RunTimes(map[bool]int{true: 1}[loseReply]))
 		},
 		Entry("ends right", true, false, "ready"),
 		Entry("ends right though the write's reply was lost", true, true, "ready"),

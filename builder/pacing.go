@@ -44,6 +44,9 @@ func (b *Builder) planPacing(p *plan) {
 	if policy.AllowAnnotations && b.primary == nil {
 		p.fail(errors.New("AllowAnnotations needs For, whose objects carry them"))
 	}
+	if drift := p.pacing.DriftInterval; drift > 0 && drift < pace.ShortestDrift {
+		p.warn("the drift interval is %s, so every object is reconciled almost without a pause. Check the unit", drift)
+	}
 	workers := cmp.Or(b.kindConcurrency(p), b.mgr.GetControllerOptions().MaxConcurrentReconciles, 1)
 	p.extras = append(p.extras, p.pacing.Describe(workers)...)
 }

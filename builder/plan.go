@@ -8,7 +8,6 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
-	"github.com/quietwatch/quietwatch/handlers"
 	"github.com/quietwatch/quietwatch/internal/engine"
 	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/object"
@@ -19,14 +18,15 @@ import (
 
 // plan is a chain, checked and with its defaults filled in. Making one changes nothing in the manager.
 type plan struct {
-	name    string
-	primary *engine.Watch
-	watches []*engine.Watch
-	indexes []*reference.Index
-	tracker *tracking.Tracker
-	pacing  *pace.Resolved
-	extras  []string // what else Describe has to say
-	errs    []error
+	name     string
+	primary  *engine.Watch
+	watches  []*engine.Watch
+	indexes  []*reference.Index
+	tracker  *tracking.Tracker
+	pacing   *pace.Resolved
+	extras   []string // what else Describe has to say
+	warnings []string // of mistakes that earlier releases accepted
+	errs     []error
 }
 
 // Describe returns each watch and its rule, defaults included, and the mistakes that Build would refuse.
@@ -34,6 +34,9 @@ type plan struct {
 func (b *Builder) Describe() string {
 	p := b.plan()
 	lines := slices.Concat([]string{fmt.Sprintf("controller %q", p.name)}, p.lines())
+	for _, warning := range p.warnings {
+		lines = append(lines, "warning: "+warning)
+	}
 	for _, err := range p.errs {
 		lines = append(lines, "mistake: "+errors.Unwrap(err).Error())
 	}
@@ -110,9 +113,6 @@ func (b *Builder) planWatch(p *plan, d declaration) *engine.Watch {
 
 // route gives the watch its handler, and returns any further watches that this needs.
 func (b *Builder) route(p *plan, w *engine.Watch, d declaration) ([]*engine.Watch, error) {
-	if p.primary != nil {
-		w.Everyone, _ = handlers.EnqueueAll(b.mgr, p.primary.Object)
-	}
 	switch {
 	case d.method == viaFor:
 		w.Handler = &handler.EnqueueRequestForObject{}
@@ -126,9 +126,7 @@ func (b *Builder) route(p *plan, w *engine.Watch, d declaration) ([]*engine.Watc
 			opts = append(opts, handler.OnlyControllerOwner())
 		}
 		w.Handler = handler.EnqueueRequestForOwner(b.mgr.GetScheme(), b.mgr.GetRESTMapper(), b.primary.object, opts...)
-		if w.Everyone != nil {
-			w.WakeEveryoneOnArrival()
-		}
+		w.Owned = true
 	case d.method == viaReferenced:
 		return b.routeReferenced(p, w, d)
 	}
@@ -142,6 +140,10 @@ func (p *plan) add(w *engine.Watch) {
 		w.Name = fmt.Sprintf("%s #%d", base, n)
 	}
 	p.watches = append(p.watches, w)
+}
+
+func (p *plan) warn(format string, args ...any) {
+	p.warnings = append(p.warnings, fmt.Sprintf(format, args...))
 }
 
 func (p *plan) fail(err error) { p.errs = append(p.errs, p.named(err)) }

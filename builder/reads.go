@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/tracking"
@@ -24,17 +24,20 @@ func (b *Builder) WatchesReads(opts ...reads.Option) *Builder {
 }
 
 func (b *Builder) planReads(p *plan) {
-	var primary schema.GroupKind
+	var primary client.Object
 	if p.primary != nil {
-		primary = p.primary.Kind.GroupKind()
+		primary = p.primary.Object
 	}
 	var err error
 	if p.tracker, err = tracking.New(b.mgr, primary, b.readOptions); err != nil {
 		p.fail(fmt.Errorf("%s: %w", viaReads, err))
 		return
 	}
-	if intercept.Of(b.mgr) == nil {
+	if cache := intercept.Of(b.mgr); cache == nil {
 		p.fail(needsInstrument(string(viaReads)))
+	} else if cache.NeedsInformers() {
+		p.warn("%s starts no informer while the cache has ReaderFailOnMissingInformer, so a read fails unless its "+
+			"kind has one. Give each kind that is read a watch, or call the cache's GetInformer for it", viaReads)
 	}
 	p.extras = append(p.extras, fmt.Sprintf("%s: %s", viaReads, p.tracker))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/quietwatch/quietwatch/internal/engine"
+	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/reference"
 )
 
@@ -25,7 +26,14 @@ func (b *Builder) routeReferenced(p *plan, w *engine.Watch, d declaration) (midd
 	if !d.optional {
 		p.indexes = append(p.indexes, resolver.Further...)
 	}
-	w.Handler = primary.EnqueueReferrers(w.Name, resolver.Referrers)
+	wake := func(w *engine.Watch, find reference.Find) {
+		w.Handler = primary.EnqueueReferrers(w.Name, find)
+		if intercept.Of(b.mgr).HasSelector(w.Kind) {
+			p.warn("%s: the cache has a label or field selector for this kind, so a target outside it wakes nobody. "+
+				"Make every target match the selector, or widen it", w.Name)
+		}
+	}
+	wake(w, resolver.Referrers)
 	for _, m := range resolver.Middles {
 		via := declaration{method: viaReferenced, object: m.Object, settings: settings{optional: d.optional}}
 		middle, err := newWatch(b.mgr, via, nil)
@@ -33,7 +41,7 @@ func (b *Builder) routeReferenced(p *plan, w *engine.Watch, d declaration) (midd
 			return nil, err
 		}
 		middle.Name = fmt.Sprintf("%s (on the way to %s)", middle.Name, w.Kind.Kind)
-		middle.Handler = primary.EnqueueReferrers(middle.Name, m.Referrers)
+		wake(middle, m.Referrers)
 		middles = append(middles, middle)
 	}
 	return middles, nil

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/internal/journal"
+	"github.com/quietwatch/quietwatch/internal/runctx"
 )
 
 // Event is a kind of cause.
@@ -52,7 +53,7 @@ type Cause struct {
 // of the first four updates. An event that comes just as a run begins is listed there, and the next run may
 // then have no cause.
 func Causes(ctx context.Context) (causes []Cause) {
-	if run := journal.From(ctx); run != nil {
+	if run, ok := runctx.From[interface{ Causes() []journal.Explanation }](ctx); ok {
 		for _, c := range run.Causes() {
 			causes = append(causes, Cause{c.Watch, Event(c.Event), c.Kind, c.Object, slices.Clone(c.Paths), c.Truncated})
 		}

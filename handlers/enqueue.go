@@ -58,9 +58,12 @@ func EnqueueKey(key client.ObjectKey) handler.EventHandler {
 }
 
 // EnqueueMapped enqueues the requests that toRequests returns. If that fails or panics it is called again, with
-// backoff, until it works or the controller stops. A nil function gives a nil handler.
+// backoff, until it works or the controller stops. In a controller from this module's builder, a function that still
+// panics on the fifth retry wakes every For object instead. A nil function gives a nil handler.
 //
-// The event's object is kept until then, so return an error only for what a retry can mend.
+// The event's object is kept until then, so return an error only for what a retry can fix. At most eight events are
+// kept for one object, and 1,024 for all deleted objects together. If some were dropped, every For object is woken
+// once the lookup works. Under another builder, or with no For, an error is logged instead.
 func EnqueueMapped(toRequests func(context.Context, client.Object) ([]reconcile.Request, error)) handler.EventHandler {
 	if toRequests == nil {
 		return nil

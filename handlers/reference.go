@@ -19,7 +19,8 @@ type Reference reference.Reference
 
 // ByPath reads the reference at a path: a name, a list of names, or an object with a name and perhaps
 // namespace, kind, and group, apiGroup or apiVersion. Those that are set must match the target; the version
-// never matters.
+// never matters. If that object also has a label selector, in a field named selector or labelSelector, the targets
+// that it selects count too.
 //
 // An unstructured referrer has no Go type to check the path against, so a misspelt one goes unnoticed.
 func ByPath(path string) Reference { return Reference(reference.Path(path)) }

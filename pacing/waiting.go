@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/pace"
+	"github.com/quietwatch/quietwatch/internal/runctx"
 )
 
 // Waiting says that the object is not ready yet, and that this is no failure. The controller looks again after
@@ -27,6 +28,8 @@ func IsWaiting(err error) bool { return pace.IsWaiting(err) }
 // In a controller with no pacing it is a plain RequeueAfter.
 func DriftAfter(ctx context.Context, d time.Duration) reconcile.Result {
 	d = max(d, 0)
-	pace.SetDrift(ctx, d)
+	if run, ok := runctx.From[interface{ SetDrift(time.Duration) }](ctx); ok {
+		run.SetDrift(d)
+	}
 	return reconcile.Result{RequeueAfter: d}
 }

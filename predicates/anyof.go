@@ -32,7 +32,9 @@ func AnyOf(changes ...predicate.Predicate) Change {
 		return parts[0]
 	}
 	return Change{&rule{
-		definition: definition{name: "AnyOf(" + strings.Join(names, ", ") + ")", check: all(checks...)},
+		definition: definition{
+			name: "AnyOf(" + strings.Join(names, ", ") + ")", check: all(checks...), advise: asking(checks...),
+		},
 		covers: func(obj client.Object) bool {
 			return slices.ContainsFunc(parts, func(c Change) bool { return c.covers(obj) })
 		},

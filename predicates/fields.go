@@ -48,8 +48,9 @@ func (c Change) Ignoring(paths ...string) Change {
 	finalizers := slices.ContainsFunc(parsed, func(p fieldpath.Path) bool { return p.Is("metadata", "finalizers") })
 	return Change{&rule{
 		definition: definition{
-			name:  c.String() + "." + call("Ignoring", paths...),
-			check: all(c.Validate, always(err), resolves(parsed)),
+			name:   c.String() + "." + call("Ignoring", paths...),
+			check:  all(c.Validate, always(err), resolves(parsed)),
+			advise: asking(c.Validate),
 		},
 		covers: c.covers,
 		passes: func(u update) bool {

@@ -1,6 +1,8 @@
 package predicates
 
 import (
+	"slices"
+
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/internal/object"
@@ -59,14 +61,31 @@ func blind(obj client.Object) bool {
 	if !object.IsMetadata(obj) {
 		return false
 	}
-	// Most kinds of these groups stay at the generation that they were created with, which a copy of another
-	// object's metadata can put above zero.
-	switch kind := obj.GetObjectKind().GroupVersionKind(); kind.Group {
-	case "":
-		return obj.GetGeneration() <= 0 || kind.Kind != "" // Pods too, before Kubernetes 1.33.
-	case "autoscaling", "certificates.k8s.io", "coordination.k8s.io", "events.k8s.io", "node.k8s.io",
-		"rbac.authorization.k8s.io", "scheduling.k8s.io", "storage.k8s.io":
+	kind := obj.GetObjectKind().GroupVersionKind()
+	if trusted, builtIn := keepGeneration[kind.Group]; builtIn && kind.Kind != "" && !slices.Contains(trusted, kind.Kind) {
 		return true
 	}
 	return obj.GetGeneration() <= 0
+}
+
+// keepGeneration lists, for each built-in group, the kinds whose generation moves with their content on every
+// supported server. Pods do not before Kubernetes 1.33. Any other kind stays at the generation that it was created
+// with, which a copy of another object's metadata can put above zero.
+var keepGeneration = map[string][]string{
+	"admissionregistration.k8s.io": {
+		"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding", "MutatingWebhookConfiguration",
+		"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration",
+	},
+	"apiextensions.k8s.io":         {"CustomResourceDefinition"},
+	"apps":                         {"DaemonSet", "Deployment", "ReplicaSet", "StatefulSet"},
+	"batch":                        {"CronJob", "Job"},
+	"discovery.k8s.io":             {"EndpointSlice"},
+	"flowcontrol.apiserver.k8s.io": {"FlowSchema", "PriorityLevelConfiguration"},
+	"networking.k8s.io":            {"Ingress", "IngressClass", "NetworkPolicy"},
+	"policy":                       {"PodDisruptionBudget"},
+	"resource.k8s.io":              {"DeviceClass", "ResourceSlice"},
+
+	"": nil, "apiregistration.k8s.io": nil, "autoscaling": nil, "certificates.k8s.io": nil, "coordination.k8s.io": nil,
+	"events.k8s.io": nil, "internal.apiserver.k8s.io": nil, "node.k8s.io": nil, "rbac.authorization.k8s.io": nil,
+	"scheduling.k8s.io": nil, "storage.k8s.io": nil, "storagemigration.k8s.io": nil,
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -34,9 +35,13 @@ func Named(names ...string) Scope {
 
 // InNamespace holds the objects in one of these namespaces. None named, or "", means any.
 //
-// A cluster-scoped object is in no namespace.
+// A cluster-scoped object is in no namespace. The builder warns of such a watch.
 func InNamespace(namespaces ...string) Scope {
-	return oneOf(call("InNamespace", namespaces...), namespaces, client.Object.GetNamespace)
+	scope := oneOf(call("InNamespace", namespaces...), namespaces, client.Object.GetNamespace)
+	if scope.set.holds != nil && !scope.set.holds(&metav1.PartialObjectMetadata{}) {
+		scope.set.advise = needsNamespace(scope.String())
+	}
+	return scope
 }
 
 func oneOf(name string, values []string, get func(client.Object) string) Scope {
@@ -88,9 +93,11 @@ func (s Scope) combine(method string, others []Scope, decisive bool) Scope {
 		names[i], checks[i] = scope.String(), scope.Validate
 	}
 	name := fmt.Sprintf("%s.%s(%s)", s, method, strings.Join(names[1:], ", "))
-	return newScope(name, all(checks...), func(obj client.Object) bool {
+	combined := newScope(name, all(checks...), func(obj client.Object) bool {
 		return slices.ContainsFunc(scopes, func(scope Scope) bool { return scope.holds(obj) == decisive }) == decisive
 	})
+	combined.set.advise = asking(checks...)
+	return combined
 }
 
 // When passes any of the changes, for objects within the Scope. Objects outside it pass nothing, and an
@@ -98,8 +105,11 @@ func (s Scope) combine(method string, others []Scope, decisive bool) Scope {
 func (s Scope) When(changes ...predicate.Predicate) Change {
 	change := AnyOf(changes...)
 	return Change{&rule{
-		definition: definition{name: fmt.Sprintf("%s.When(%s)", s, change), check: all(s.Validate, change.Validate)},
-		covers:     func(obj client.Object) bool { return s.holds(obj) && change.covers(obj) },
+		definition: definition{
+			name:  fmt.Sprintf("%s.When(%s)", s, change),
+			check: all(s.Validate, change.Validate), advise: asking(s.Validate, change.Validate),
+		},
+		covers: func(obj client.Object) bool { return s.holds(obj) && change.covers(obj) },
 		passes: func(u update) bool {
 			was, is := s.holds(u.before), s.holds(u.actual)
 			return was != is || is && change.passes(u)

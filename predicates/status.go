@@ -16,7 +16,9 @@ import (
 // A controller that writes this status wakes itself once for each real change. On a metadata-only object
 // it passes every update.
 func StatusChanged() Change {
-	return newChange("StatusChanged()", nil, hidden(compare.Status))
+	change := newChange("StatusChanged()", nil, hidden(compare.Status))
+	change.rule.advise = needsStatus
+	return change
 }
 
 // ConditionChanged passes an update in which a condition of one of these types came, went, or differs in
@@ -33,7 +35,9 @@ func ConditionChanged(types ...string) Change {
 		}
 	}
 	check := resolves(fieldpath.MustParse("status.conditions"))
-	return newChange(name, check, hidden(compare.Conditions(trimmed...)))
+	change := newChange(name, check, hidden(compare.Conditions(trimmed...)))
+	change.rule.advise = needsConditions(name)
+	return change
 }
 
 // hidden compares a part that metadata-only objects do not show.

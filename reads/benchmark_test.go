@@ -8,65 +8,89 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/quietwatch/quietwatch/builder"
+	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 	"github.com/quietwatch/quietwatch/internal/testing/testcache"
 	"github.com/quietwatch/quietwatch/internal/tracking"
 )
 
-// bench is a tracker on a real cache, with reconciles called by hand.
+// bench is a controller that tracks reads, on a real cache, with reconciles called by hand.
 type bench struct {
-	*tracking.Tracker
-	client client.Client
-	kind   *tracking.Kind
+	controller controller.Controller
+	client     client.Client
+	read       func(context.Context)
 }
-
-type observer struct {
-	intercept.Observer
-	run *tracking.Run
-}
-
-func (o observer) Reads() intercept.ReadObserver { return o.run }
 
 func newBench(tb testing.TB, objects ...client.Object) *bench {
-	mgr := testcache.New(tb, builder.Instrument(manager.Options{}), objects...)
-	mgr.Run(tb)
-	tracker, err := tracking.New(mgr, schema.GroupKind{}, nil)
+	mgr, started := testcache.New(tb, builder.Instrument(manager.Options{}), objects...), make(chan struct{})
+	b := &bench{client: mgr.GetClient(), read: func(context.Context) { close(started) }}
+	var err error
+	b.controller, err = builder.ControllerManagedBy(mgr).Named("bench").WatchesReads().
+		WatchesRawSource(source.Func(func(_ context.Context, q enqueue.Queue) error {
+			q.Add(reconcile.Request{})
+			return nil
+		})).
+		Build(reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+			b.read(ctx)
+			return reconcile.Result{}, nil
+		}))
 	if err != nil {
 		tb.Fatal(err)
 	}
-	b := &bench{Tracker: tracker, client: mgr.GetClient()}
-	b.Watch = func(kind *tracking.Kind) func(context.Context) error {
-		b.kind = kind
-		return func(context.Context) error { return nil }
-	}
+	mgr.Run(tb)
+	<-started
 	return b
 }
 
 func (b *bench) reconcile(name string, read func(context.Context)) {
-	run := b.Begin(reconcile.Request{NamespacedName: client.ObjectKey{Namespace: "shop", Name: name}})
-	read(intercept.WithObserver(context.Background(), observer{run: run}))
-	run.End(true)
+	b.read = read
+	request := reconcile.Request{NamespacedName: client.ObjectKey{Namespace: "shop", Name: name}}
+	_, _ = b.controller.Reconcile(context.Background(), request)
 }
 
 // depend gives each of count requests one dependency of its own, the case that costs most memory.
-func (b *bench) depend(count int, lists bool) {
+func (b *bench) depend(count int) {
 	for i := range count {
 		name := fmt.Sprint("object-", i)
 		b.reconcile(name, func(ctx context.Context) {
-			if lists && i%2 == 0 {
-				_ = b.client.List(ctx, &corev1.SecretList{}, client.MatchingLabels{"app": "shop", "name": name})
-			} else {
-				_ = b.client.Get(ctx, client.ObjectKey{Namespace: "shop", Name: name}, &corev1.Secret{})
-			}
+			_ = b.client.Get(ctx, client.ObjectKey{Namespace: "shop", Name: name}, &corev1.Secret{})
 		})
 	}
+}
+
+// dependOn gives each of count requests a dependency on Secrets: in turn a Get, and a List by each form of selector.
+func dependOn(tb testing.TB, count int) *tracking.Kind {
+	tracker, err := tracking.New(testcache.New(tb, builder.Instrument(manager.Options{})), nil, nil)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	route, _ := tracker.Route(intercept.Read{Into: &corev1.Secret{}})
+	kind, forms := tracker.NewKind(route), []string{"", "app=shop,name=%s", "name in (%s,canary)", "owner.example/%s"}
+	kind.SetNamespaced(true)
+	for i := range count {
+		key := client.ObjectKey{Namespace: "shop", Name: fmt.Sprint("object-", i)}
+		read := intercept.Read{Into: &corev1.Secret{}, Key: key}
+		if form := forms[i%len(forms)]; form != "" {
+			selector, err := labels.Parse(fmt.Sprintf(form, key.Name))
+			if err != nil {
+				tb.Fatal(err)
+			}
+			read = intercept.Read{IsList: true, List: []client.ListOption{client.MatchingLabelsSelector{Selector: selector}}}
+		}
+		run := tracker.Begin(reconcile.Request{NamespacedName: key})
+		run.Record(tb.Context(), kind, read)
+		run.End(true)
+	}
+	return kind
 }
 
 func heap() float64 {
@@ -105,10 +129,9 @@ func BenchmarkEventForNobody(b *testing.B) {
 		Namespace: "shop", Name: "unread", Labels: map[string]string{"app": "shop", "name": "unread"},
 	}}
 	among := func(count int) func() {
-		tracked := newBench(b)
-		tracked.depend(count, true)
+		kind := dependOn(b, count)
 		return func() {
-			if woken := tracked.kind.Concerned(secret, secret, func() bool { return true }); len(woken) > 0 {
+			if woken := kind.Concerned(secret, secret, func() bool { return true }); len(woken) > 0 {
 				b.Fatalf("woke %v", woken)
 			}
 		}
@@ -120,9 +143,9 @@ func BenchmarkEventForNobody(b *testing.B) {
 
 func memory(tb testing.TB, count int) (each, left float64) {
 	tracked := newBench(tb)
-	tracked.depend(1, false)
+	tracked.depend(1)
 	start := heap()
-	tracked.depend(count, false)
+	tracked.depend(count)
 	full := heap()
 	for i := range count {
 		tracked.reconcile(fmt.Sprint("object-", i), func(context.Context) {})

@@ -5,21 +5,27 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	k8sevents "k8s.io/client-go/tools/events"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/quietwatch/quietwatch/handlers"
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/journal"
+	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/pace"
+	"github.com/quietwatch/quietwatch/internal/reference"
 	"github.com/quietwatch/quietwatch/internal/tracking"
 )
 
@@ -42,44 +48,64 @@ type Config struct {
 // Controller stands between upstream's controller and the user's reconciler.
 type Controller struct {
 	name       string
+	identity   enqueue.Controller
 	cluster    cluster.Cluster
+	cache      *intercept.Cache // nil without Instrument
 	reconciler reconcile.Reconciler
 	log        logr.Logger
-	journal    *journal.Journal
-	pacer      *pace.Pacer
-	tracker    *tracking.Tracker // nil without WatchesReads
+	recorder   k8sevents.EventRecorder // nil unless annotations are allowed
+	primary    *Watch                  // nil with no For
 
-	instrumented, observeOnly bool
+	instrumented, observeOnly, needsLeaderElection bool
 
-	mu      sync.RWMutex
-	watches []*Watch // those with a ledger; only appended to
+	gate    *gate
+	ledger  ledger
+	journal *journal.Journal
+	pacer   *pace.Pacer
+	tracker *tracking.Tracker // nil without WatchesReads
+	tracked sync.Map          // object.InformerKey to *Watch
+
+	lifetime context.Context // set before the first reconcile
+
+	mu       sync.Mutex // guards declared, and orders the changes of watches
+	declared []*Watch
+	watches  atomic.Pointer[[]*Watch] // those that the ledger follows
 }
 
 // New makes the controller and adds it to the manager.
 func New(mgr manager.Manager, config Config) (controller.Controller, error) {
-	options, state := config.Options, intercept.Of(mgr)
+	options := config.Options
+	options.DefaultFromConfig(mgr.GetControllerOptions())
 	c := &Controller{
-		name: config.Name, cluster: mgr, reconciler: config.Reconciler, log: options.LogConstructor(nil),
-		journal: journal.New(config.Name, config.ObserveOnly), pacer: newPacer(mgr, config), tracker: config.Tracker,
-		instrumented: state != nil, observeOnly: config.ObserveOnly,
+		name: config.Name, cluster: mgr, cache: intercept.Of(mgr), reconciler: config.Reconciler,
+		log: options.LogConstructor(nil), primary: config.Primary, instrumented: intercept.Of(mgr) != nil,
+		observeOnly: config.ObserveOnly, needsLeaderElection: ptr.Deref(options.NeedLeaderElection, true),
+		journal: journal.New(config.Name, config.ObserveOnly), pacer: pace.New(config.Pacing), tracker: config.Tracker,
+	}
+	c.identity = enqueue.Controller{Name: c.name, WakeAll: wakeAll(c.primary)}
+	c.gate = newGate(c.name, c.admission)
+	c.watches.Store(&[]*Watch{})
+	if c.pacer.AllowAnnotations {
+		c.recorder = mgr.GetEventRecorder("quietwatch")
 	}
 	options.Reconciler = c
-	upstream, err := controller.New(config.Name, mgr, options)
+	putGateBefore(&options, c.gate)
+	upstream, err := controller.New(c.name, mgr, options)
 	if err != nil {
 		return nil, err
 	}
-	if state != nil {
-		state.Journals.Add(c.journal)
+	if c.instrumented {
+		c.cache.Journals.Add(c.journal)
+		if err := upstream.Watch(background{c.start}); err != nil {
+			return nil, err
+		}
 	}
 	built := handle{upstream, c}
 	var sources []source.Source
 	for _, w := range config.Watches {
 		sources = append(sources, w)
 	}
-	if c.tracker != nil {
-		sources = append(sources, c.newReadsSource())
-	}
-	for _, src := range slices.Concat(sources, config.Sources) {
+	for _, src := range append(sources, config.Sources...) {
 		if err := built.Watch(src); err != nil {
 			return nil, err
 		}
@@ -94,33 +120,50 @@ func New(mgr manager.Manager, config Config) (controller.Controller, error) {
 	return built, errors.Join(upstream.Watch(first), mgr.Add(check))
 }
 
-func newPacer(mgr manager.Manager, config Config) *pace.Pacer {
-	pacer := pace.New(config.Pacing)
-	if config.Primary != nil {
-		pacer.Object = func(ctx context.Context, request reconcile.Request) client.Object {
-			return config.Primary.lookUp(ctx, request.NamespacedName)
-		}
+// wakeAll returns nil if the For objects cannot be listed.
+func wakeAll(primary *Watch) func(context.Context, enqueue.Queue) {
+	if primary == nil {
+		return nil
 	}
-	if pacer.AllowAnnotations {
-		recorder := mgr.GetEventRecorder("quietwatch")
-		pacer.Warn = func(obj client.Object, note string) {
-			recorder.Eventf(obj, nil, corev1.EventTypeWarning, "InvalidAnnotation", "Reconcile", "%s", note)
-		}
+	lister, err := object.NewLister(primary.cluster, primary.Object)
+	if err != nil {
+		return nil
 	}
-	return pacer
+	all := primary.EnqueueReferrers("EnqueueAll", func(ctx context.Context, _ client.Object) ([]client.Object, error) {
+		return lister.Shared(ctx)
+	})
+	return func(ctx context.Context, q enqueue.Queue) {
+		all.Generic(ctx, event.GenericEvent{Object: primary.Object}, q)
+	}
 }
 
-func (c *Controller) add(w *Watch) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.watches = append(c.watches, w)
+// background is a source with no events. It is how the engine learns the controller's context.
+type background struct{ source.Func }
+
+func (background) String() string { return "quietwatch" }
+
+func (c *Controller) start(ctx context.Context, _ enqueue.Queue) error {
+	c.lifetime = ctx
+	go c.sweepLedger(ctx)
+	return nil
 }
 
-func (c *Controller) started() []*Watch {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return c.watches
+// addWatch has the ledger follow the writes to the watch's kind, for as long as ctx lasts.
+func (c *Controller) addWatch(ctx context.Context, w *Watch) {
+	change := func(apply func([]*Watch) []*Watch) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.watches.Store(ptr.To(apply(slices.Clone(c.watching()))))
+	}
+	change(func(all []*Watch) []*Watch { return append(all, w) })
+	context.AfterFunc(ctx, func() {
+		change(func(all []*Watch) []*Watch {
+			return slices.DeleteFunc(all, func(other *Watch) bool { return other == w })
+		})
+	})
 }
+
+func (c *Controller) watching() []*Watch { return *c.watches.Load() }
 
 // handle is what Build returns. It passes each source through the engine, those that are added later too.
 type handle struct {
@@ -129,14 +172,15 @@ type handle struct {
 }
 
 func (h handle) Watch(src source.Source) error {
-	switch own := src.(type) {
-	case *Watch:
-		own.joins(h.engine)
-	case readsSource: // It gives the controller to each of its watches.
-	default:
-		src = rawSource{src, h.engine, h.engine.journal.Watch(SourceName(src), "untouched", schema.GroupVersionKind{})}
+	if w, ok := src.(*Watch); ok {
+		w.join(h.engine)
+		return h.Controller.Watch(w)
 	}
-	return h.Controller.Watch(src)
+	if trigger, ok := src.(*handlers.Trigger); ok {
+		(*reference.Trigger)(trigger).Announce(h.engine.needsLeaderElection)
+	}
+	account := h.engine.journal.Watch(SourceName(src), "untouched", schema.GroupVersionKind{})
+	return h.Controller.Watch(rawSource{src, h.engine, account})
 }
 
 // overridesCheck stops the manager's start, leader or not, if an override has found no controller.

@@ -2,116 +2,169 @@ package engine
 
 import (
 	"context"
+	"slices"
+	"sync"
 
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/object"
-	"github.com/quietwatch/quietwatch/internal/object/compare"
+	"github.com/quietwatch/quietwatch/internal/pace"
 )
 
-// maxWarnedPaths keeps a warning to one readable line.
-const maxWarnedPaths = 10
+// informerEvent is one event on its way from an informer to the gate.
+type informerEvent struct {
+	kind           journal.Event
+	before, object client.Object // before is set only for an update
+	tombstone      bool          // a relist found the object gone, so it is the last version that was cached
 
-// events takes a watch's events from its informer, through its rule, to its handler.
-type events struct{ *Watch }
-
-// delivery is one event on its way.
-type delivery struct {
-	event          journal.Event
-	before, object client.Object
-	pending        pendingWrites
-	verdict        verdict
+	// The rest is set only if the event may come from one of the controller's own writes.
+	queue     *eventQueue                                   // nil if the rule dropped the event
+	adds      map[reconcile.Request][]priorityqueue.AddOpts // of the handler, kept back until the ledger has decided
+	droppable bool                                          // by IgnoreOwnWrites
 }
 
-// ask puts an event to a predicate, and hand gives it to a handler.
+// wakes reports whether the event passed the rule, and its handler asked for the request at once.
+func (e *informerEvent) wakes(request reconcile.Request) bool {
+	return e.queue != nil && !e.queue.cause.Unwanted && slices.ContainsFunc(e.adds[request],
+		func(opts priorityqueue.AddOpts) bool { return opts.After <= 0 && !opts.RateLimited })
+}
+
+// events is the handler that a watch gives to its informer.
+type events struct{ *Watch }
+
+// ask puts an event to a predicate, and hand gives it to the watch's handler.
 type (
 	ask  = func(predicate.Predicate) bool
-	hand = func(handler.EventHandler, enqueue.Queue)
+	hand = func(enqueue.Queue)
 )
 
 func (w events) Create(ctx context.Context, e event.CreateEvent, q enqueue.Queue) {
 	create := func(p predicate.Predicate) bool { return p.Create(e) }
-	d := delivery{event: journal.Create, object: e.Object, pending: w.pending(e.Object)}
-	d.verdict = w.Rule.judgeLifecycle(e.Object, create)
-	w.deliver(ctx, q, d, create, func(h handler.EventHandler, q enqueue.Queue) { h.Create(ctx, e, q) })
+	w.deliver(ctx, q, informerEvent{kind: journal.Create, object: e.Object}, w.Rule.judgeLifecycle(e.Object, create),
+		create, func(q enqueue.Queue) { w.Handler.Create(ctx, e, q) })
 }
 
 func (w events) Update(ctx context.Context, e event.UpdateEvent, q enqueue.Queue) {
-	d := delivery{event: journal.Update, before: e.ObjectOld, object: e.ObjectNew, pending: w.pending(e.ObjectNew)}
+	update := informerEvent{kind: journal.Update, before: e.ObjectOld, object: e.ObjectNew}
 	if object.IsResync(e.ObjectOld, e.ObjectNew) {
-		d.event, d.before = journal.Resync, nil
+		update.kind, update.before = journal.Resync, nil
 	}
-	d.verdict = w.judge(ctx, e)
-	delivered := w.deliver(ctx, q, d, func(p predicate.Predicate) bool { return p.Update(e) },
-		func(h handler.EventHandler, q enqueue.Queue) { h.Update(ctx, e, q) })
-	if !delivered && w.ledger != nil && w.Rule.Primary && w.Rule.Unstated && !w.warnedStatus.Load() {
-		w.warnOfForeignStatus(ctx, e, d.pending)
-	}
+	w.deliver(ctx, q, update, w.Rule.judge(ctx, e),
+		func(p predicate.Predicate) bool { return p.Update(e) }, func(q enqueue.Queue) { w.Handler.Update(ctx, e, q) })
 }
 
 func (w events) Delete(ctx context.Context, e event.DeleteEvent, q enqueue.Queue) {
 	if w.Rule.Primary {
-		w.controller.Load().pacer.Deleted(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(e.Object)})
+		w.controller.Load().pacer.Deleted(requestFor(e.Object))
 	}
 	remove := func(p predicate.Predicate) bool { return p.Delete(e) }
-	d := delivery{event: journal.Delete, object: e.Object, pending: w.pending(e.Object)}
-	d.verdict = w.Rule.judgeLifecycle(e.Object, remove)
-	w.deliver(ctx, q, d, remove, func(h handler.EventHandler, q enqueue.Queue) { h.Delete(ctx, e, q) })
+	w.deliver(ctx, q, informerEvent{kind: journal.Delete, object: e.Object, tombstone: e.DeleteStateUnknown},
+		w.Rule.judgeLifecycle(e.Object, remove), remove, func(q enqueue.Queue) { w.Handler.Delete(ctx, e, q) })
 }
 
 // Generic is never called: informers send no such event.
 func (events) Generic(context.Context, event.GenericEvent, enqueue.Queue) {}
 
-func (w events) pending(obj client.Object) pendingWrites {
-	if w.ledger == nil {
-		return nil
-	}
-	return w.ledger.Event(obj)
+func requestFor(obj client.Object) reconcile.Request {
+	return reconcile.Request{NamespacedName: client.ObjectKeyFromObject(obj)}
 }
 
-// deliver counts the event, and reports whether it went to the handler.
-func (w events) deliver(ctx context.Context, q enqueue.Queue, d delivery, ask ask, hand hand) bool {
-	if !w.tracked {
-		w.account.Count(d.verdict != dropped)
+// deliver takes an event that the rule has judged through the handler and the ledger.
+func (w *Watch) deliver(ctx context.Context, q enqueue.Queue, e informerEvent, v verdict, ask ask, hand hand) {
+	if w.undecided.Load() {
+		w.advise(e.object)
 	}
-	if r := w.controller.Load(); d.verdict == dropped && (r == nil || !r.observeOnly || !w.Rule.filtersPass(ask)) {
-		return false
-	}
-	why := &journal.Cause{
-		Watch: w.account, Event: d.event, Object: client.ObjectKeyFromObject(d.object), Unwanted: d.verdict == dropped,
-	}
-	if d.before != nil {
-		why.Before, why.After = d.before, d.object
-	}
-	if d.verdict != passed {
-		d.pending = nil
-	}
-	q = w.admitting(ctx, q, why, d.object, d.pending)
-	if w.panics.Run(w.Name, func() { hand(w.Handler, q) }) != nil && w.Everyone != nil {
-		hand(w.Everyone, q)
-	}
-	return true
-}
-
-func (w events) warnOfForeignStatus(ctx context.Context, e event.UpdateEvent, pending pendingWrites) {
-	before, after := e.ObjectOld, e.ObjectNew
-	if !w.Rule.inScope(after) || !compare.Status.Differs(before, after) {
+	c := w.controller.Load()
+	if c == nil { // Another builder made the controller.
+		if v != dropped {
+			_ = w.panics.Run(w.Name, func() { hand(q) })
+		}
 		return
 	}
-	pending.Then(ctx, func() {
-		if pending.MayHaveMade(after) || w.warnedStatus.Swap(true) {
-			return
+	if w.tracked == nil {
+		w.account.Count(v != dropped)
+	}
+	if v != dropped || c.observeOnly && w.Rule.filtersPass(ask) {
+		e.queue = w.queueFor(&e, v == dropped)
+	}
+	// A resync comes from the cache itself, also while the watch is cut.
+	live, ours := e.kind != journal.Resync && c.instrumented, false
+	if live && w.informer.Stalled.Load() {
+		w.informer.Stalled.Store(false)
+	}
+	if live && c.ledger.count(w, e.object) {
+		ours = w.deliverWritten(ctx, e, v, hand)
+	} else if e.queue != nil {
+		w.handle(ctx, e.queue, hand)
+	}
+	if !w.Rule.Primary {
+		return
+	}
+	if live && e.queue == nil && !ours && e.before != nil {
+		w.warnOfForeignStatus(e.before, e.object)
+	}
+	if c.pacer.AllowAnnotations && (e.kind == journal.Delete || !pace.Paused(e.object)) {
+		c.gate.release(requestFor(e.object), paused)
+	}
+}
+
+// deliverWritten is for an object that the controller has written. It reports whether that may be the event's cause.
+func (w *Watch) deliverWritten(ctx context.Context, e informerEvent, v verdict, hand hand) (ours bool) {
+	if e.queue != nil {
+		e.adds = w.collect(ctx, e.queue, hand)
+		e.droppable = v == passed && e.kind != journal.Delete && w.OwnWrites.droppable(e.before, e.object)
+	}
+	decisions, inFlight := w.controller.Load().ledger.observe(w, &e)
+	w.carryOut(decisions)
+	return inFlight || slices.ContainsFunc(decisions, func(d decision) bool { return d.own != nil || d.late != nil })
+}
+
+// collect returns what the handler adds. What it adds after it has returned, as on a retry, goes to q.
+func (w *Watch) collect(ctx context.Context, q enqueue.Queue, hand hand) map[reconcile.Request][]priorityqueue.AddOpts {
+	var mu sync.Mutex
+	adds, collecting := map[reconcile.Request][]priorityqueue.AddOpts{}, true
+	w.handle(ctx, enqueue.Intercept(q, func(opts priorityqueue.AddOpts, request reconcile.Request) {
+		mu.Lock()
+		collected := collecting
+		if collected && !slices.ContainsFunc(adds[request], func(o priorityqueue.AddOpts) bool { return sameAdd(o, opts) }) {
+			adds[request] = append(adds[request], opts)
 		}
-		paths, _ := compare.Status.Diff(before, after, maxWarnedPaths)
-		w.log().Info("Warning: someone else changed the status, and the default rule of For did not wake "+
-			"this controller. If it acts on that status, say builder.When(predicates.AnythingChanged()). "+
-			"If not, say builder.When(predicates.DesiredStateChanged()) to silence this. Logged once",
-			"object", client.ObjectKeyFromObject(after), "paths", paths)
+		mu.Unlock()
+		if !collected {
+			enqueue.Add(q, opts, request)
+		}
+	}), hand)
+	mu.Lock()
+	defer mu.Unlock()
+	collecting = false
+	return adds
+}
+
+func sameAdd(a, b priorityqueue.AddOpts) bool {
+	return a.After == b.After && a.RateLimited == b.RateLimited && ptr.Equal(a.Priority, b.Priority)
+}
+
+// handle calls the handler. If that panics, nobody knows whom the event concerns.
+func (w *Watch) handle(ctx context.Context, q enqueue.Queue, hand hand) {
+	if wakeAll := w.controller.Load().identity.WakeAll; w.panics.Run(w.Name, func() { hand(q) }) != nil && wakeAll != nil {
+		wakeAll(ctx, q)
+	}
+}
+
+// queueFor returns the queue for an event. Unwanted says that only ObserveOnly lets it through.
+func (w *Watch) queueFor(e *informerEvent, unwanted bool) *eventQueue {
+	q := w.controller.Load().queueFor(journal.Cause{
+		Watch: w.account, Event: e.kind, Object: client.ObjectKeyFromObject(e.object), Unwanted: unwanted,
 	})
+	if e.before != nil {
+		q.before, q.after, q.cause.Diff = e.before, e.object, journal.NewDiff(e.before, e.object)
+	}
+	return q
 }

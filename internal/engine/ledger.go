@@ -1,193 +1,343 @@
 package engine
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/quietwatch/quietwatch/internal/intercept"
+	"github.com/quietwatch/quietwatch/internal/compact"
 )
 
+// These bound the ledger. Past either, the request wakes more often, and never less.
 const (
-	// Some echoes never come: the write changed nothing, or the cache leaves its object out.
-	sweepAfter = 5 * time.Minute
-	sweepAt    = 256
+	// maxWrites is how many unseen writes of one request to one object are told apart.
+	maxWrites = 8
+	// maxHeld is how many events wait for the reply to one write.
+	maxHeld = 1024
 )
 
-// ledger holds the writes whose echo one watch has yet to see.
+// ledger matches one controller's writes with the events that they cause. It knows when a request must wait for its
+// own writes, and when it must run although the rule dropped an event. It only returns such decisions.
 type ledger struct {
-	cached func(client.ObjectKey) (version string, found bool)
-	wake   func(reconcile.Request, client.ObjectKey)
-	// explaining keeps what each write asked for.
-	explaining bool
-
-	mu        sync.Mutex
-	flying    []*entry
-	byKey     map[client.ObjectKey][]*entry
-	unchecked map[reconcile.Request]sets.Set[*entry] // written since the request's last run began
-	nextSweep int
+	mu       sync.Mutex
+	events   uint64 // how many the controller's watches have delivered
+	flights  []*flight
+	objects  compact.Map[objectID, map[reconcile.Request]*entry]
+	requests compact.Map[reconcile.Request, *account]
 }
 
-// entry is one write. Its fields are final once done is closed.
+// objectID is an object as one watch shows it. Each watch has a goroutine of its own, and so its own progress.
+type objectID struct {
+	watch *Watch
+	key   client.ObjectKey
+}
+
+// entry is the unseen writes of one request to one object, the oldest first.
 type entry struct {
-	Request reconcile.Request
-
-	asked     *intent
-	key       client.ObjectKey
-	version   string // of the reply; if uncertain, a version that the write came after
-	uncertain bool   // it failed, and may have taken effect
-	overtaken bool
-	seen      map[client.ObjectKey]string // events that came while it was in flight
-	returned  time.Time
-	done      chan struct{}
+	id      objectID
+	request reconcile.Request
+	writes  []*write
 }
 
-// newLedger takes a look into the watch's cache, which must not block, and a way to enqueue. Without
-// explaining, [pendingWrites.Explain] is always false.
-func newLedger(
-	cached func(client.ObjectKey) (string, bool), wake func(reconcile.Request, client.ObjectKey), explaining bool,
-) *ledger {
-	return &ledger{
-		cached: cached, wake: wake, explaining: explaining, nextSweep: sweepAt,
-		byKey: map[client.ObjectKey][]*entry{}, unchecked: map[reconcile.Request]sets.Set[*entry]{},
-	}
+// account is the entries of one request.
+type account struct {
+	entries  map[objectID]*entry
+	deadline time.Time // when its RequeueAfter falls due
+	waiting  bool      // the gate has been told to hold it
 }
 
-// Writing records a write before it is sent, since its echo may come before its reply.
-func (l *ledger) Writing(request reconcile.Request, w *intercept.Write) (done func(intercept.Reply)) {
-	e := &entry{Request: request, key: w.Key, done: make(chan struct{})}
-	if l.explaining {
-		e.asked = newIntent(w)
-	}
+// flight is a write that has been sent and has not returned. Its event may come before its reply.
+type flight struct {
+	watch              *Watch
+	request            reconcile.Request
+	name, generateName string
+
+	held     []*heldEvent
+	overflow bool
+	stale    bool // a later reconcile began
+	runEnded bool
+
+	// These say what the ledger knew when the write was sent.
+	lastEvent uint64
+	doubted   bool // an earlier write of the request to the object got no answer
+}
+
+// heldEvent is an event that is judged for a request once that request's writes have returned.
+type heldEvent struct {
+	event   *informerEvent
+	request reconcile.Request
+	flights int
+}
+
+// decision is what an event means for one request.
+type decision struct {
+	event   *informerEvent
+	request reconcile.Request
+	own     *write // its write that has the event's version
+	late    *write // its unanswered write, which may be the event's cause
+	wake    bool
+	release bool // it need wait for its writes no longer
+}
+
+// The namespace is left out, since a namespaced client may fill it in later.
+func (f *flight) mayCause(w *Watch, obj client.Object) bool {
+	return f.watch == w && (f.name == obj.GetName() || f.name == "" && f.generateName == obj.GetGenerateName())
+}
+
+// send records a write before it is sent.
+func (l *ledger) send(f *flight, key client.ObjectKey) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.flying = append(l.flying, e)
-	return func(reply intercept.Reply) { l.finish(e, w, reply) }
+	l.flights = append(l.flights, f)
+	f.lastEvent = f.watch.lastEvent
+	if e := l.objects.Get(objectID{f.watch, key})[f.request]; e != nil {
+		f.doubted = slices.ContainsFunc(e.writes, func(w *write) bool { return w.outcome == unanswered })
+	}
 }
 
-func (l *ledger) finish(e *entry, w *intercept.Write, reply intercept.Reply) {
+// reply ends a flight. W is nil if no event will follow from it. Wake says that events were too many to hold.
+func (l *ledger) reply(f *flight, key client.ObjectKey, w *write) (decisions []decision, wake bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	defer close(e.done)
-	l.flying = slices.DeleteFunc(l.flying, func(other *entry) bool { return other == e })
-	if reply.Refused() || reply.Key.Name == "" || reply.Err == nil && reply.Version == w.Version {
-		return
-	}
-	e.key, e.version, e.returned = reply.Key, reply.Version, time.Now()
-	if e.uncertain = reply.Err != nil; e.uncertain {
-		e.version = w.Version
-	}
-	seen, arrived := e.seen[e.key]
-	if e.seen = nil; arrived && !e.uncertain && e.reachedBy(seen) {
-		if e.overtaken {
-			l.wake(e.Request, e.key)
+	l.flights = slices.DeleteFunc(l.flights, func(other *flight) bool { return other == f })
+	if w != nil {
+		w.stale, w.runEnded, w.awaited = f.stale, f.runEnded, w.awaited && !f.overflow
+		if wake = w.outcome == conflicted && w.runEnded && w.superseded; !wake {
+			l.record(objectID{f.watch, key}, f.request, w)
 		}
-		return
 	}
-	// A request that repeats a write with no effect would otherwise pile up entries.
-	if slices.ContainsFunc(l.byKey[e.key], func(other *entry) bool {
-		return other.Request == e.Request && other.version == e.version && other.uncertain == e.uncertain && !e.overtaken
-	}) {
-		return
+	for _, held := range f.held {
+		if held.flights--; held.flights == 0 {
+			decisions = append(decisions, l.decide(f.watch, held.event, held.request))
+		}
 	}
-	l.byKey[e.key] = append(l.byKey[e.key], e)
-	if l.unchecked[e.Request] == nil {
-		l.unchecked[e.Request] = sets.New[*entry]()
-	}
-	l.unchecked[e.Request].Insert(e)
-	l.sweep()
+	return decisions, wake || f.overflow
 }
 
-// RunBegins marks the request's writes that the cache does not hold yet. Call it before the run reads.
-func (l *ledger) RunBegins(request reconcile.Request) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, e := range l.flying {
-		e.overtaken = e.overtaken || e.Request == request
+func (l *ledger) record(id objectID, request reconcile.Request, w *write) {
+	e := l.objects.Get(id)[request]
+	if e == nil {
+		if w.outcome == deleted && w.version == "" {
+			return // The cache never had the object, and this request has not created it.
+		}
+		e = l.newEntry(id, request)
 	}
-	for e := range l.unchecked[request] {
-		version, found := l.cached(e.key)
-		e.overtaken = e.overtaken || !found || !e.heldAt(version)
+	// A repeat takes the place of its like: the same version again, another conflict, another lost answer.
+	e.writes = slices.DeleteFunc(e.writes, func(old *write) bool {
+		repeated := old.outcome == w.outcome && (w.outcome != stored || old.version == w.version)
+		if repeated && w.outcome == stored {
+			w.stale, w.intent = w.stale || old.stale, cmp.Or(old.intent, w.intent)
+		}
+		return repeated
+	})
+	if e.writes = append(e.writes, w); len(e.writes) > maxWrites {
+		oldest := slices.IndexFunc(e.writes, func(old *write) bool { return old.outcome == stored })
+		e.writes = slices.Delete(e.writes, oldest, oldest+1)
 	}
-	delete(l.unchecked, request)
 }
 
-// Event wakes the requests whose overtaken writes have now arrived. It returns the writes that may have
-// caused the event.
-func (l *ledger) Event(obj client.Object) (pending pendingWrites) {
+func (l *ledger) newEntry(id objectID, request reconcile.Request) *entry {
+	e := &entry{id: id, request: request}
+	if l.objects.Get(id) == nil {
+		l.objects.Set(id, map[reconcile.Request]*entry{})
+	}
+	if l.requests.Get(request) == nil {
+		l.requests.Set(request, &account{entries: map[objectID]*entry{}})
+	}
+	l.objects.Get(id)[request], l.requests.Get(request).entries[id] = e, e
+	return e
+}
+
+// remove drops the entry's writes that are done, and then the entry if it is empty.
+func (l *ledger) remove(e *entry, done func(*write) bool) {
+	if e.writes = slices.DeleteFunc(e.writes, done); len(e.writes) > 0 {
+		return
+	}
+	writers, a := l.objects.Get(e.id), l.requests.Get(e.request)
+	if delete(writers, e.request); len(writers) == 0 {
+		l.objects.Delete(e.id)
+	}
+	if delete(a.entries, e.id); len(a.entries) == 0 {
+		l.requests.Delete(e.request)
+	}
+}
+
+// count counts an event before its handler sees it, and reports whether observe must be called afterwards.
+func (l *ledger) count(w *Watch, obj client.Object) (concerned bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.flying)+len(l.byKey) == 0 {
+	l.events++
+	w.lastEvent = l.events
+	return l.objects.Len() > 0 && l.objects.Get(objectID{w, client.ObjectKeyFromObject(obj)}) != nil ||
+		slices.ContainsFunc(l.flights, func(f *flight) bool { return f.mayCause(w, obj) })
+}
+
+// observe returns a decision for each request that wrote the event's object, and for each whose adds the event has
+// kept back. A request with a write in flight gets its decision from reply. Inflight says that there is one.
+func (l *ledger) observe(w *Watch, e *informerEvent) (decisions []decision, inFlight bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	held := map[reconcile.Request]*heldEvent{}
+	for _, f := range l.flights {
+		if !f.mayCause(w, e.object) {
+			continue
+		}
+		if inFlight = true; len(f.held) == maxHeld {
+			f.overflow = true
+			continue
+		}
+		if held[f.request] == nil {
+			held[f.request] = &heldEvent{event: e, request: f.request}
+		}
+		held[f.request].flights++
+		f.held = append(f.held, held[f.request])
+	}
+	requests := sets.KeySet(l.objects.Get(objectID{w, client.ObjectKeyFromObject(e.object)})).Union(sets.KeySet(e.adds))
+	for request := range requests {
+		if held[request] == nil {
+			decisions = append(decisions, l.decide(w, e, request))
+		}
+	}
+	return decisions, inFlight
+}
+
+func (l *ledger) decide(w *Watch, event *informerEvent, request reconcile.Request) decision {
+	d := decision{event: event, request: request}
+	e := l.objects.Get(objectID{w, client.ObjectKeyFromObject(event.object)})[request]
+	if e == nil {
+		return d
+	}
+	a := l.requests.Get(request)
+	l.remove(e, func(w *write) bool {
+		seen := w.sees(event)
+		if d.wake = d.wake || seen.wake; seen.own {
+			d.own = w
+		} else if w.outcome == unanswered {
+			d.late = w
+		}
+		return seen.done
+	})
+	d.release = a.waiting && !a.awaits()
+	return d
+}
+
+// awaited yields the writes that the request waits for.
+func (a *account) awaited(yield func(*entry, *write) bool) {
+	for _, e := range a.entries {
+		for _, w := range e.writes {
+			if w.awaited && e.id.watch.delivering() && !yield(e, w) {
+				return
+			}
+		}
+	}
+}
+
+func (a *account) awaits() bool {
+	for range a.awaited {
+		return true
+	}
+	return false
+}
+
+// waitUntil returns when to ask again, or zero if the request may run. Stalled says that its wait has just timed out,
+// and that nothing waits on that informer any more.
+func (l *ledger) waitUntil(request reconcile.Request) (until time.Time, stalled bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	a := l.requests.Get(request)
+	if a == nil {
+		return until, false
+	}
+	now := time.Now()
+	for e, w := range a.awaited {
+		// A write whose time ran out while nobody waited says nothing of how the informer is doing now.
+		if w.awaited = now.Sub(w.replied) < maxWait; !w.awaited && a.waiting {
+			e.id.watch.informer.Stalled.Store(true)
+			stalled = true
+		}
+	}
+	for _, w := range a.awaited {
+		if end := w.replied.Add(maxWait); until.IsZero() || end.Before(until) {
+			until = end
+		}
+	}
+	if !until.IsZero() && !a.deadline.IsZero() && a.deadline.Before(until) {
+		if until = a.deadline; !until.After(now) {
+			until = time.Time{}
+		}
+	}
+	a.waiting = !until.IsZero()
+	return until, stalled
+}
+
+// beginRun marks the request's unseen writes as stale, and returns the number of events so far.
+func (l *ledger) beginRun(request reconcile.Request) (events uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, f := range l.flights {
+		f.stale = f.stale || f.request == request
+	}
+	if a := l.requests.Get(request); a != nil {
+		a.waiting, a.deadline = false, time.Time{}
+		for _, e := range a.entries {
+			for _, w := range e.writes {
+				w.stale = true
+			}
+		}
+	}
+	return l.events
+}
+
+// endRun returns the objects whose conflicts must wake the request now. Retried says that an error brings it back
+// anyway, and deadline is zero unless it asked for a RequeueAfter.
+func (l *ledger) endRun(request reconcile.Request, retried bool, deadline time.Time) (superseded []objectID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, f := range l.flights {
+		f.runEnded = f.runEnded || f.request == request
+	}
+	a := l.requests.Get(request)
+	if a == nil {
 		return nil
 	}
-	key, version := client.ObjectKeyFromObject(obj), obj.GetResourceVersion()
-	for _, e := range l.flying {
-		if e.key.Name == "" || e.key.Name == key.Name {
-			if e.seen == nil {
-				e.seen = map[client.ObjectKey]string{}
-			}
-			e.seen[key] = version
-			pending = append(pending, e)
-		}
-	}
-	l.remove(key, func(e *entry) bool {
-		if !e.reachedBy(version) {
-			return false
-		}
-		if e.overtaken {
-			l.wake(e.Request, e.key)
-		}
-		pending = append(pending, e)
-		return true
-	})
-	return pending
-}
-
-func (l *ledger) remove(key client.ObjectKey, finished func(*entry) bool) {
-	l.byKey[key] = slices.DeleteFunc(l.byKey[key], func(e *entry) bool {
-		if !finished(e) {
-			return false
-		}
-		if len(l.unchecked[e.Request].Delete(e)) == 0 {
-			delete(l.unchecked, e.Request)
-		}
-		return true
-	})
-	if len(l.byKey[key]) == 0 {
-		delete(l.byKey, key)
-	}
-}
-
-// sweep forgets old writes, unless the cache shows that their echo is still to come.
-func (l *ledger) sweep() {
-	if len(l.byKey) < l.nextSweep {
-		return
-	}
-	for key := range l.byKey {
-		l.remove(key, func(e *entry) bool {
-			if time.Since(e.returned) < sweepAfter {
+	a.deadline = deadline
+	for _, e := range a.entries {
+		l.remove(e, func(w *write) bool {
+			if w.outcome != conflicted || w.runEnded {
 				return false
 			}
-			version, found := l.cached(key)
-			return !found || !e.overtaken && e.heldAt(version)
+			if w.runEnded = true; w.superseded && !retried {
+				superseded = append(superseded, e.id)
+			}
+			return w.superseded || retried
 		})
 	}
-	l.nextSweep = max(sweepAt, 2*len(l.byKey))
+	return superseded
 }
 
-// reachedBy reports whether an object at this version includes the write, or whether that cannot be told.
-func (e *entry) reachedBy(version string) bool {
-	order, err := resourceversion.CompareResourceVersion(version, e.version)
-	return err != nil || order > 0 || order == 0 && !e.uncertain
+// written returns the objects that have unseen writes.
+func (l *ledger) written() []objectID {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Collect(maps.Keys(l.objects.All()))
 }
 
-// heldAt reports whether an object at this version is sure to include the write.
-func (e *entry) heldAt(version string) bool {
-	order, err := resourceversion.CompareResourceVersion(version, e.version)
-	return !e.uncertain && (version == e.version || err == nil && order > 0)
+// sweep forgets the object's old writes whose event is not coming. The cache is ahead of its handlers, so that must
+// hold in two sweeps.
+func (l *ledger) sweep(id objectID, cached client.Object) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range l.objects.Get(id) {
+		l.remove(e, func(w *write) bool {
+			was := w.obsolete
+			w.obsolete = time.Since(w.replied) > lateWindow && !w.outstanding(cached)
+			return was && w.obsolete
+		})
+	}
 }

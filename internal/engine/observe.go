@@ -11,13 +11,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/internal/intercept"
-	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
 // trial is a run that the rules would have dropped.
 type trial struct {
-	*journal.Run
 	wrote, excused, changed atomic.Bool
 }
 
@@ -35,12 +33,12 @@ func (r *run) tryWrite(w *intercept.Write) func(intercept.Reply) {
 	if w.Host == r.controller.cluster.GetConfig().Host {
 		live = r.controller.cluster.GetAPIReader()
 	}
-	changed := readEffect(t, live, w)
+	changed := readEffect(r.Context, live, w)
 	return func(reply intercept.Reply) {
 		if !changed(reply) || t.changed.Swap(true) {
 			return
 		}
-		for _, place := range t.Missed() {
+		for _, place := range r.journal.Missed() {
 			r.controller.log.Info("Warning: the rules would miss a wake. They would drop this change, and the reconcile "+
 				"that it caused had work to do. Logged once for the watch and path",
 				"watch", place.Watch, "path", place.Path, "request", r.request.NamespacedName, "wrote", w.Kind.Kind)

@@ -16,11 +16,10 @@ import (
 	"github.com/quietwatch/quietwatch/handlers"
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/journal"
-	"github.com/quietwatch/quietwatch/internal/metrics"
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// rawSource filters nothing, and only lets the runner see what is added.
+// rawSource filters nothing, and only lets the engine see what is added.
 type rawSource struct {
 	inner      source.Source
 	controller *Controller
@@ -48,17 +47,17 @@ func SourceName(src source.Source) string {
 	return "WatchesRawSource " + kind
 }
 
-func (s rawSource) Start(ctx context.Context, q enqueue.Queue) error {
-	why := &journal.Cause{Watch: s.account, Event: journal.Generic}
+func (s rawSource) Start(ctx context.Context, _ enqueue.Queue) error {
+	why := journal.Cause{Watch: s.account, Event: journal.Generic}
 	if _, ok := s.inner.(*handlers.Trigger); ok {
 		why.Event = journal.Trigger
 	}
-	q = s.controller.admitting(ctx, q, why)
+	q := s.controller.queueFor(why)
 	counted := enqueue.Intercept(q, func(opts priorityqueue.AddOpts, request reconcile.Request) {
 		s.account.Count(true)
 		enqueue.Add(q, opts, request)
 	})
-	return s.inner.Start(metrics.WithController(ctx, s.controller.name), counted)
+	return s.inner.Start(enqueue.WithController(ctx, &s.controller.identity), counted)
 }
 
 func (s rawSource) WaitForSync(ctx context.Context) error {

@@ -2,62 +2,113 @@ package engine
 
 import (
 	"context"
+	"fmt"
 
-	"k8s.io/apimachinery/pkg/util/sets"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/quietwatch/quietwatch/internal/enqueue"
+	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/tracking"
-	"github.com/quietwatch/quietwatch/predicates"
 )
 
-func (c *Controller) newReadsSource() source.Source {
-	return readsSource{func(ctx context.Context, q enqueue.Queue) error {
-		c.tracker.Log = c.log
-		c.tracker.Watch = func(kind *tracking.Kind) func(context.Context) error {
-			w, _ := NewWatch(c.cluster, "WatchesReads", kind.Object, false) // The tracker knows the kind.
-			// A Select may ask for noise, so every event goes to the tracker, and the default rule with it.
-			w.Handler = dependents(w, kind, &Rule{Change: predicates.AnythingChanged(), transformed: w.transformed})
-			w.Rule.transformed, w.Optional, w.tracked = false, true, true
-			w.arrived = func(_ context.Context, q enqueue.Queue) { addAll(q, kind.Dependents()) }
-			w.OwnWrites = c.ownWritesOf(w.Kind.GroupKind())
-			w.joins(c)
-			kind.Requeue = q.AddAfter
-			_ = w.Start(ctx, q) // It fails only if started twice, or without Instrument.
-			return w.WaitForSync
-		}
+// Reads implements intercept.Observer.
+func (r *run) Reads() intercept.ReadObserver {
+	if r.reads == nil {
 		return nil
-	}}
+	}
+	return r
 }
 
-// dependents stands in for the watch's rule, so it counts the watch's events.
-func dependents(w *Watch, kind *tracking.Kind, changes *Rule) handler.EventHandler {
-	always := func() bool { return true }
-	wake := func(q enqueue.Queue, before, after client.Object, changed func() bool) {
-		requests := kind.Concerned(before, after, changed)
-		w.account.Count(len(requests) > 0)
-		addAll(q, requests)
+// Cache implements intercept.ReadObserver.
+func (r *run) Cache() *intercept.Cache { return r.controller.cache }
+
+// Asking implements intercept.ReadObserver.
+func (r *run) Asking(ctx context.Context, read intercept.Read) error {
+	if tracker := r.controller.tracker; tracker.ReadsLive() {
+		if route, ok := tracker.Route(read); ok && route.Live {
+			return r.track(ctx, route, read)
+		}
 	}
-	return handler.Funcs{
-		CreateFunc: func(_ context.Context, e event.CreateEvent, q enqueue.Queue) { wake(q, nil, e.Object, always) },
-		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q enqueue.Queue) { wake(q, e.Object, nil, always) },
-		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q enqueue.Queue) {
-			wake(q, e.ObjectOld, e.ObjectNew, func() bool { return changes.judge(ctx, e) != dropped })
-		},
+	return nil
+}
+
+// Reading implements intercept.ReadObserver.
+func (r *run) Reading(ctx context.Context, read intercept.Read) (instead client.Reader, _ error) {
+	route, ok := r.controller.tracker.Route(read)
+	if !ok {
+		return nil, nil
+	}
+	if route.Live {
+		instead = liveReader{r.controller.cluster.GetAPIReader(), route.Informer.Kind.Kind}
+	}
+	return instead, r.track(ctx, route, read)
+}
+
+// Answered implements intercept.ReadObserver.
+func (r *run) Answered(ctx context.Context, read intercept.Read, cached, found bool) {
+	c := r.controller
+	if cached && !c.tracker.ReadsLive() {
+		return
+	}
+	route, ok := c.tracker.Route(read)
+	if !ok || cached && !route.Live || r.reads.Exempt(ctx, route, read) {
+		return
+	}
+	var kind *tracking.Kind
+	w := c.trackedWatch(route)
+	if route.Live {
+		if w == nil {
+			return // Its informer has been removed since the read, which wakes the request.
+		}
+		kind = w.tracked
+	}
+	if warning := c.tracker.Warning(route, kind, read); warning != "" {
+		c.log.Info(warning, "kind", route.Informer.Kind.GroupKind().String())
+	}
+	if route.Live && found {
+		changed, lacking := r.reads.CompareLive(ctx, kind, read)
+		if changed {
+			c.wake(objectID{watch: w}, r.request)
+		}
+		if lacking {
+			c.gate.AddAfter(r.request, tracking.RecheckAfter)
+		}
 	}
 }
 
-func addAll(q enqueue.Queue, requests sets.Set[reconcile.Request]) {
-	for request := range requests {
-		q.Add(request)
+// track records a read before it is made.
+func (r *run) track(ctx context.Context, route tracking.Route, read intercept.Read) error {
+	for c := r.controller; !r.reads.Exempt(ctx, route, read); {
+		w := c.trackedWatch(route)
+		if w == nil {
+			var err error
+			if w, err = c.startTracking(ctx, route); w == nil {
+				return err
+			}
+		}
+		// The objects that were there before the watch would wake the request for nothing.
+		if err := w.awaitFirstList(ctx); err != nil {
+			return err
+		}
+		if r.reads.Record(ctx, w.tracked, read) {
+			break
+		}
+		c.stopTracking(w)
 	}
+	return nil
 }
 
-// readsSource starts a watch for each kind when it is first read.
-type readsSource struct{ source.Func }
+// liveReader reads a ViaMetadata kind from the API server.
+type liveReader struct {
+	client.Reader
+	kind string
+}
 
-func (readsSource) String() string { return "WatchesReads" }
+func (r liveReader) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	err := r.Reader.List(ctx, list, opts...)
+	if apierrors.IsBadRequest(err) && (&client.ListOptions{}).ApplyOptions(opts).FieldSelector != nil {
+		return fmt.Errorf("reads.ViaMetadata lists %s from the API server, which cannot use the cache's field indexes "+
+			"(list by labels, or take the kind out of ViaMetadata): %w", r.kind, err)
+	}
+	return err
+}

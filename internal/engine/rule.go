@@ -8,23 +8,27 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
+	"github.com/quietwatch/quietwatch/internal/advice"
+	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/object/compare"
 	"github.com/quietwatch/quietwatch/internal/recovery"
 	"github.com/quietwatch/quietwatch/predicates"
 )
 
-// Rule decides which events of one watch pass.
+// Rule decides which events of one watch pass. The builder sets its exported fields.
 type Rule struct {
 	Where   *predicates.Scope
 	Change  predicates.Change
 	Filters []predicate.Predicate
 
-	Primary     bool // of the For watch
-	Unstated    bool // Change is the default
-	transformed bool // the cache may have stripped what changed
-	Repointed   []func(ctx context.Context, before, after client.Object) bool
-	panics      recovery.Guard
+	Primary  bool // it is the For watch's
+	Unstated bool // Change is the default
+	// Repointed has a function for each reference of the For kind.
+	Repointed []func(ctx context.Context, before, after client.Object) bool
+
+	transform intercept.Transform
+	panics    recovery.Guard
 }
 
 func (r *Rule) String() string {
@@ -46,7 +50,7 @@ func (r *Rule) String() string {
 	if len(r.Repointed) > 0 {
 		parts = append(parts, "or when a reference changes")
 	}
-	if r.transformed {
+	if r.transform == intercept.OwnTransform {
 		parts = append(parts, "or when the cache's transform may hide a change")
 	}
 	return strings.Join(parts, ", ")
@@ -66,30 +70,68 @@ type verdict int
 const (
 	dropped verdict = iota
 	passed
-	// binding also holds for the echo of a request's own write.
+	// binding also holds for the event of a request's own write.
 	binding
 )
 
 func (r *Rule) judge(ctx context.Context, e event.UpdateEvent) verdict {
 	before, after := e.ObjectOld, e.ObjectNew
-	if was, is := r.inScope(before), r.inScope(after); was != is {
+	if was, is := r.inScope(before), r.inScope(after); was != is && !r.disowns(after) {
 		return binding
-	} else if !is {
+	} else if !was && !is {
 		return dropped
 	}
 	covered := func() bool { return r.Change.Generic(event.GenericEvent{Object: after}) }
 	for _, repointed := range r.Repointed {
-		if repointed(ctx, before, after) && covered() {
+		if repointed(ctx, before, after) && covered() && !r.disowns(after) {
 			return binding
 		}
 	}
-	if r.Change.Update(e) || r.transformed && !compare.Substance.Differs(before, after) && covered() {
+	if r.Change.Update(e) || r.hidesChange(before, after) && covered() {
 		if r.filtersPass(func(p predicate.Predicate) bool { return p.Update(e) }) ||
-			r.Primary && object.OwnAnnotations.AnnotationsDiffer(before, after) {
+			r.Primary && object.OwnAnnotations.AnnotationsDiffer(before, after) && !r.disowns(after) {
 			return passed
 		}
 	}
 	return dropped
+}
+
+// hidesChange reports whether an update shows too little to account for its new resourceVersion. A transform has then
+// stripped what changed, or a relist has merged a change with its undoing.
+func (r *Rule) hidesChange(before, after client.Object) bool {
+	switch {
+	case r.transform == intercept.OwnTransform:
+		return !compare.Substance.Differs(before, after)
+	case object.IsMetadata(after):
+		return false
+	case r.transform == intercept.SharedTransform:
+		return !compare.StoredFields.Differs(before, after)
+	}
+	return !compare.Stored.Differs(before, after)
+}
+
+// disowns reports whether a For object is another controller's: the filters refuse it whatever happens to it.
+func (r *Rule) disowns(obj client.Object) bool {
+	return r.Primary && len(r.Filters) > 0 &&
+		!r.filtersPass(func(p predicate.Predicate) bool { return p.Create(event.CreateEvent{Object: obj}) }) &&
+		!r.filtersPass(func(p predicate.Predicate) bool { return p.Delete(event.DeleteEvent{Object: obj}) }) &&
+		!r.filtersPass(func(p predicate.Predicate) bool { return p.Generic(event.GenericEvent{Object: obj}) })
+}
+
+// advise asks this module's predicates for their warnings.
+func (r *Rule) advise(probe *advice.Probe) {
+	parts := append([]predicate.Predicate{r.Change}, r.Filters...)
+	if r.Where != nil {
+		parts = append(parts, *r.Where)
+	}
+	for _, part := range parts {
+		switch part := part.(type) {
+		case predicates.Change:
+			_ = part.Validate(probe)
+		case predicates.Scope:
+			_ = part.Validate(probe)
+		}
+	}
 }
 
 func (r *Rule) inScope(obj client.Object) bool {

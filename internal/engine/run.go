@@ -3,39 +3,110 @@ package engine
 import (
 	"context"
 	"errors"
-	"slices"
+	"sync/atomic"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/pace"
+	"github.com/quietwatch/quietwatch/internal/runctx"
+	"github.com/quietwatch/quietwatch/internal/tracking"
 )
 
-func (r *Controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	this := &run{controller: r, request: request}
-	entry := r.journal.Begin(ctx, request)
-	if entry.Unwanted() {
-		this.trial = &trial{Run: entry}
+var errPanicked = errors.New("the reconciler panicked")
+
+// run is one reconcile. It is also that reconcile's context, where runctx.Key finds it.
+type run struct {
+	context.Context
+	controller *Controller
+	request    reconcile.Request
+
+	journal      journal.Run
+	reads        *tracking.Run // nil without WatchesReads
+	trial        *trial        // nil unless the rules would have dropped it
+	eventsBefore uint64        // see ledger.beginRun
+
+	// The reconciler may use several goroutines, and one of them may outlive it.
+	drift         atomic.Pointer[time.Duration]
+	droppedStatus atomic.Bool
+	ended         atomic.Bool
+}
+
+func (r *run) Value(key any) any {
+	if key == (runctx.Key{}) {
+		return r
 	}
-	if r.log.V(1).Enabled() {
+	return r.Context.Value(key)
+}
+
+// Causes is for explain.Causes.
+func (r *run) Causes() []journal.Explanation { return r.journal.Causes() }
+
+// SetDrift is for pacing.DriftAfter.
+func (r *run) SetDrift(d time.Duration) { r.drift.Store(&d) }
+
+// Reconcile calls the user's reconciler for a request that the gate has let through.
+func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	r := c.begin(ctx, request)
+	obj := c.annotated(request)
+	pacing := c.pacer.Begin(request, obj, c.gate.hooks.Auditing())
+	if pacing.BadAnnotation != nil {
+		c.recorder.Eventf(obj, nil, corev1.EventTypeWarning, "InvalidAnnotation", "Reconcile", "%s",
+			pacing.BadAnnotation.Error())
+	}
+
+	ending, out := pace.Ending{Err: errPanicked}, pace.Outcome{Err: errPanicked}
+	defer func() { r.end(ending, out) }()
+	ending.Result, ending.Err = c.reconciler.Reconcile(r, request)
+	ending.Drift = r.drift.Load()
+	ending.Gone = c.primary != nil && c.pacer.MayPoll(pacing, ending) && c.primary.get(request.NamespacedName) == nil
+	out = c.pacer.End(ctx, pacing, ending)
+	return out.Result, out.Err
+}
+
+func (c *Controller) begin(ctx context.Context, request reconcile.Request) *run {
+	r := &run{Context: ctx, controller: c, request: request, journal: c.journal.Begin(request)}
+	if r.journal.Unwanted() {
+		r.trial = &trial{}
+	}
+	if c.log.V(1).Enabled() {
 		var causes []string
-		for _, cause := range entry.Causes() {
+		for _, cause := range r.Causes() {
 			causes = append(causes, cause.String())
 		}
 		log.FromContext(ctx).V(1).Info("Woken", "causes", causes)
 	}
-	out := pace.Outcome{Err: errPanicked}
-	defer func() {
-		outcome, next := classify(out)
-		entry.End(outcome, next, out.Result.RequeueAfter)
-	}()
-	out = r.pacer.Run(entry, request, this)
-	return out.Result, out.Err
+	r.eventsBefore = c.ledger.beginRun(request)
+	if c.tracker != nil {
+		r.reads = c.tracker.Begin(request)
+	}
+	return r
 }
 
-var errPanicked = errors.New("the reconciler panicked")
+// end takes what the reconciler returned, and what the pacer made of that.
+func (r *run) end(ending pace.Ending, out pace.Outcome) {
+	c := r.controller
+	r.ended.Store(true)
+	if r.reads != nil {
+		r.reads.End(ending.Err == nil && !ending.Result.Requeue) //nolint:staticcheck // Upstream still honours it.
+	}
+	name, next := classify(out)
+	r.journal.End(name, next, out.Result.RequeueAfter)
+
+	var deadline time.Time
+	if after := ending.Deadline(); after > 0 {
+		deadline = time.Now().Add(after)
+	}
+	for _, id := range c.ledger.endRun(r.request, ending.Err != nil && next == journal.Retry, deadline) {
+		c.wake(id, r.request)
+	}
+	if ending.Err == nil && (next == "" || next == journal.Drift) {
+		r.warnOfOwnStatus()
+	}
+}
 
 // classify names an outcome, and the event by which the clock will bring the request back.
 func classify(out pace.Outcome) (string, journal.Event) {
@@ -56,52 +127,4 @@ func classify(out pace.Outcome) (string, journal.Event) {
 		return "requeue", journal.Retry
 	}
 	return "success", ""
-}
-
-// run is one reconcile.
-type run struct {
-	controller *Controller
-	request    reconcile.Request
-	reads      intercept.ReadObserver
-	trial      *trial // nil unless the rules would have dropped it
-}
-
-// Reconcile calls the user's reconciler, and observes its reads and writes.
-func (r *run) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	if !r.controller.instrumented {
-		return r.controller.reconciler.Reconcile(ctx, request)
-	}
-	for _, w := range r.controller.started() {
-		w.ledger.RunBegins(request)
-	}
-	complete := false
-	if tracker := r.controller.tracker; tracker != nil {
-		reads := tracker.Begin(request)
-		defer func() { reads.End(complete) }()
-		r.reads = reads
-	}
-	result, err := r.controller.reconciler.Reconcile(intercept.WithObserver(ctx, r), request)
-	complete = err == nil && !result.Requeue //nolint:staticcheck // Deprecated, and still honoured upstream.
-	return result, err
-}
-
-func (r *run) Reads() intercept.ReadObserver { return r.reads }
-
-func (r *run) Writing(write *intercept.Write) func(intercept.Reply) {
-	var waiting []func(intercept.Reply)
-	if r.trial != nil {
-		waiting = append(waiting, r.tryWrite(write))
-	}
-	for _, w := range r.controller.started() {
-		// The echo of a deletion always passes.
-		if write.Verb != intercept.Delete && w.Kind.GroupKind() == write.Kind.GroupKind() &&
-			w.cluster.GetConfig().Host == write.Host {
-			waiting = append(waiting, w.ledger.Writing(r.request, write))
-		}
-	}
-	return func(reply intercept.Reply) {
-		for _, done := range slices.Backward(waiting) {
-			done(reply)
-		}
-	}
 }

@@ -8,19 +8,19 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/harness"
+	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/journal"
-	"github.com/quietwatch/quietwatch/internal/metrics"
 )
 
 // discoveryInterval is how often an optional watch asks whether its kind is served yet.
@@ -31,30 +31,22 @@ func (w *Watch) Start(ctx context.Context, q enqueue.Queue) error {
 	if w.started.Swap(true) {
 		return w.Mistake(errors.New("the source was started twice (make one for each controller)"))
 	}
-	r := w.controller.Load()
-	if r != nil {
-		ctx = metrics.WithController(ctx, r.name)
-	}
-	if r != nil && r.instrumented {
-		cached := func(key client.ObjectKey) (string, bool) { return w.cached(ctx, key) }
-		wake := func(request reconcile.Request, key client.ObjectKey) {
-			r.admitting(ctx, q, &journal.Cause{Watch: w.account, Event: journal.Update, Object: key}).Add(request)
-		}
-		w.ledger = newLedger(cached, wake, w.OwnWrites != HearOwnWrites)
-		r.add(w)
-	} else if w.OwnWrites != HearOwnWrites {
+	c := w.controller.Load()
+	if w.OwnWrites != HearOwnWrites && (c == nil || !c.instrumented) {
 		return w.Mistake(errors.New("IgnoreOwnWrites needs a controller from this builder, and builder.Instrument"))
 	}
+	if c != nil {
+		ctx = enqueue.WithController(ctx, &c.identity)
+	}
 	idle := harness.Busy(ctx, "the start of "+w.Name)
-	release := sync.OnceFunc(func() {
+	go w.attach(ctx, q, sync.OnceFunc(func() {
 		idle()
 		close(w.released)
-	})
-	go w.attach(ctx, q, release)
+	}))
 	return nil
 }
 
-// attach calls release once the controller need wait no longer.
+// attach gives the watch to its informer. It calls release once the controller need wait no longer.
 func (w *Watch) attach(ctx context.Context, q enqueue.Queue, release func()) {
 	defer release()
 	informers, late := w.cluster.GetCache(), false
@@ -62,29 +54,120 @@ func (w *Watch) attach(ctx context.Context, q enqueue.Queue, release func()) {
 		informers = ownSyncOnly{informers}
 		if err := w.served(ctx); err != nil {
 			w.log().Info("The kind is not available; its watch will begin when it is", "watch", w.Name, "cause", err.Error())
-			release()
-			if wait.PollUntilContextCancel(ctx, discoveryInterval, false, func(ctx context.Context) (bool, error) {
-				return w.served(ctx) == nil, nil
-			}) != nil {
+			if release(); !w.awaitKind(ctx) {
 				return
 			}
 			late = true
 			defer harness.Busy(ctx, "the late start of "+w.Name)()
 		}
 	}
-	w.attached.Store(true)
-	kind := source.Kind(informers, w.Object, handler.EventHandler(events{w}))
+	kind := source.Kind(attaching{informers, w, ctx}, w.Object, handler.EventHandler(events{w}))
 	err := kind.Start(ctx, q)
 	if err == nil {
 		err = kind.WaitForSync(ctx)
 	}
-	w.synced.Store(err == nil)
-	switch {
-	case !late && ctx.Err() == nil:
-		w.failure = err
-	case late && err == nil && w.arrived != nil:
-		w.arrived(ctx, w.controller.Load().admitting(ctx, q, &journal.Cause{Watch: w.account, Event: journal.Generic}))
+	if ctx.Err() != nil {
+		return
 	}
+	w.synced.Store(err == nil)
+	if !late {
+		w.failure = err
+	} else if err == nil {
+		w.arrived()
+	}
+}
+
+// awaitKind returns true when the kind is served. A tracked kind is given up when no request depends on it.
+func (w *Watch) awaitKind(ctx context.Context) bool {
+	return wait.PollUntilContextCancel(ctx, discoveryInterval, false, func(ctx context.Context) (bool, error) {
+		if w.tracked != nil && w.tracked.RetireIfUnused() {
+			w.controller.Load().stopTracking(w)
+			return false, context.Canceled
+		}
+		return w.served(ctx) == nil, nil
+	}) == nil
+}
+
+// attaching is the cache as a watch's source sees it. The source asks for its informer until the kind is served.
+type attaching struct {
+	cache.Cache
+	watch    *Watch
+	lifetime context.Context
+}
+
+func (a attaching) GetInformer(
+	ctx context.Context, obj client.Object, opts ...cache.InformerGetOption,
+) (cache.Informer, error) {
+	if err := a.watch.prepare(a.lifetime); err != nil {
+		return nil, err
+	}
+	return a.Cache.GetInformer(ctx, obj, opts...)
+}
+
+// prepare sets what events and writes need, once the kind is known.
+func (w *Watch) prepare(ctx context.Context) error {
+	if w.attached.Load() {
+		return nil
+	}
+	mapping, err := w.cluster.GetRESTMapper().RESTMapping(w.Kind.GroupKind(), w.Kind.Version)
+	if err != nil {
+		return err
+	}
+	w.lifetime, w.informer = ctx, w.cache.Informer(w.informerKey())
+	w.namespaced = mapping.Scope.Name() == meta.RESTScopeNameNamespace
+	c := w.controller.Load()
+	if w.tracked != nil {
+		// Only now, since users' objects may name absent kinds without end, and each account is a metric.
+		w.account = c.journal.Watch(w.Name, w.Describe(), w.Kind)
+		w.tracked.SetNamespaced(w.namespaced)
+	}
+	w.attached.Store(true)
+	if c == nil || !c.instrumented {
+		return nil
+	}
+	c.addWatch(ctx, w)
+	w.informer.Listen(ctx, &intercept.Listener{
+		Removed: func(ctx context.Context) {
+			if w.tracked != nil {
+				c.informerRemoved(ctx, w)
+			}
+		},
+		Returned: func() {
+			idle := harness.Busy(ctx, "the return of "+w.Name)
+			go func() {
+				defer idle()
+				w.arrived()
+			}()
+		},
+	})
+	return nil
+}
+
+// arrived wakes whoever had to do without the kind while it was absent.
+func (w *Watch) arrived() {
+	c := w.controller.Load()
+	if c == nil {
+		return
+	}
+	q := c.queueFor(journal.Cause{Watch: w.account, Event: journal.Generic})
+	if w.tracked != nil {
+		addAll(q, w.tracked.Dependents())
+	} else if w.Owned && c.identity.WakeAll != nil {
+		c.identity.WakeAll(w.lifetime, q)
+	}
+}
+
+// awaitFirstList is WaitForSync for a reconcile, which must not go on if its context has ended.
+func (w *Watch) awaitFirstList(ctx context.Context) error {
+	select {
+	case <-w.released:
+		return w.failure
+	default:
+	}
+	if err := w.WaitForSync(ctx); err != nil || ctx.Err() == nil {
+		return err
+	}
+	return fmt.Errorf("waiting to watch %s: %w", w.Kind.Kind, ctx.Err())
 }
 
 // WaitForSync returns once the handler has seen the first list, or an optional kind was found absent.

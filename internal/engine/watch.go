@@ -3,13 +3,14 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -19,38 +20,45 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/recovery"
 	"github.com/quietwatch/quietwatch/internal/reference"
+	"github.com/quietwatch/quietwatch/internal/tracking"
 )
 
-// Watch is a source of one kind's events, with a rule and a handler.
+// Watch is a source of one kind's events, with a rule and a handler. The builder sets its exported fields.
 type Watch struct {
-	Name    string
-	cluster cluster.Cluster
-	Kind    schema.GroupVersionKind
-	Object  client.Object // as events show it
-	Rule    *Rule
-	Handler handler.EventHandler
-	// Everyone stands in for a handler that panics. It may be nil.
-	Everyone handler.EventHandler
+	Name      string
+	Kind      schema.GroupVersionKind
+	Object    client.Object // an empty one, as events show it
+	Rule      *Rule
+	Handler   handler.EventHandler
+	Optional  bool
+	OwnWrites OwnWrites
+	// Owned says that every For object wakes when the kind, having been absent, is served.
+	Owned bool
 
-	Optional    bool
-	transformed bool // the cache may have stripped what changed
-	OwnWrites   OwnWrites
-	// tracked says that the handler stands in for the rule, and that an event passes if it wakes someone.
-	tracked bool
-	// arrived, if set, is called when a kind that was absent is served.
-	arrived func(context.Context, enqueue.Queue)
+	cluster cluster.Cluster
+	cache   *intercept.Cache // nil without Instrument
+	tracked *tracking.Kind   // nil unless WatchesReads started it
+	stop    func()           // likewise
 
 	controller atomic.Pointer[Controller] // nil in another builder's controller
-	account    *journal.Watch             // likewise
-	ledger     *ledger                    // nil without Instrument
 	started    atomic.Bool
-	attached   atomic.Bool // it has asked for its informer
-	synced     atomic.Bool
 	released   chan struct{} // closed when the controller need wait no longer
 	failure    error         // set before that
 
-	panics       recovery.Guard
-	warnedStatus atomic.Bool
+	// These are set before attached is, and do not change afterwards.
+	lifetime   context.Context
+	account    *journal.Watch // nil in another builder's controller
+	informer   *intercept.Informer
+	namespaced bool
+
+	attached  atomic.Bool // it has asked for its informer
+	synced    atomic.Bool
+	lastEvent uint64 // guarded by the ledger's lock
+
+	panics                               recovery.Guard
+	undecided                            atomic.Bool // an object may bring a warning about the rule
+	advised                              sync.Map    // the names of the rules that have had theirs
+	warnedForeignStatus, warnedOwnStatus atomic.Bool
 }
 
 // NewWatch returns a watch that passes every event, and has no handler yet. Method is the call that declared it.
@@ -59,57 +67,52 @@ func NewWatch(c cluster.Cluster, method string, like client.Object, onlyMetadata
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", method, err)
 	}
-	w := &Watch{
-		Name: method + " " + kind.Kind, Kind: kind, cluster: c,
-		Object:      object.Empty(like), // The caller may go on using its own.
-		transformed: intercept.Of(c).Transforms(kind), released: make(chan struct{}),
-	}
-	w.Rule = &Rule{transformed: w.transformed}
 	if onlyMetadata {
-		w.Object = object.Metadata(kind)
+		like = object.Metadata(kind)
 	}
-	if object.IsMetadata(w.Object) {
-		w.Name += " (metadata)"
-	}
+	w := newWatch(c, method, object.Empty(like), kind) // The caller may go on using its own object.
+	w.undecided.Store(true)
 	return w, nil
 }
 
-// EnqueueReferrers returns a handler that wakes the objects of this For watch that find returns.
+func newWatch(c cluster.Cluster, method string, empty client.Object, kind schema.GroupVersionKind) *Watch {
+	w := &Watch{
+		Name: method + " " + kind.Kind, Kind: kind, Object: empty,
+		cluster: c, cache: intercept.Of(c), released: make(chan struct{}),
+	}
+	if w.Rule = (&Rule{transform: w.cache.TransformOf(kind)}); object.IsMetadata(empty) {
+		w.Name += " (metadata)"
+	}
+	return w
+}
+
+// EnqueueReferrers returns a handler that wakes the objects of this For watch that find returns, unless they belong
+// to another controller.
 func (w *Watch) EnqueueReferrers(name string, find reference.Find) handler.EventHandler {
 	return enqueue.Objects(name, func(ctx context.Context, obj client.Object) ([]client.Object, error) {
 		if w.Optional && !w.attached.Load() {
 			return nil, nil // Each referrer will wake when its own watch begins.
 		}
-		return find(ctx, obj)
+		found, err := find(ctx, obj)
+		return slices.DeleteFunc(found, w.Rule.disowns), err
 	})
 }
 
-// WakeEveryoneOnArrival makes the watch call Everyone when its kind, having been absent, is served.
-func (w *Watch) WakeEveryoneOnArrival() {
-	w.arrived = func(ctx context.Context, q enqueue.Queue) {
-		w.Everyone.Generic(ctx, event.GenericEvent{Object: w.Object}, q)
-	}
-}
-
-// judge also passes the end of a pause for an object outside the rule's scope, which another watch had woken.
-func (w *Watch) judge(ctx context.Context, e event.UpdateEvent) verdict {
-	if w.Rule.Primary && w.controller.Load().pacer.Resumes(e.ObjectOld, e.ObjectNew) {
-		return binding
-	}
-	return w.Rule.judge(ctx, e)
-}
-
-// joins gives the watch to a controller, unless it has one.
-func (w *Watch) joins(r *Controller) {
-	if w.controller.CompareAndSwap(nil, r) {
-		w.account = r.journal.Watch(w.Name, w.Describe(), w.Kind)
+// join gives the watch to a controller, unless it has one.
+func (w *Watch) join(c *Controller) {
+	if w.controller.CompareAndSwap(nil, c) {
+		w.account = c.journal.Watch(w.Name, w.Describe(), w.Kind)
+		w.advise(w.Object)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.declared = append(c.declared, w)
 	}
 }
 
 // Describe returns the rule and the options, for people.
 func (w *Watch) Describe() string {
 	text := w.Rule.String()
-	if w.tracked {
+	if w.tracked != nil {
 		text = "when what was read changes"
 	}
 	switch w.OwnWrites {
@@ -118,17 +121,10 @@ func (w *Watch) Describe() string {
 	case IgnoreOwnWrites:
 		text += ", ignoring own writes"
 	}
-	if w.Optional && !w.tracked {
+	if w.Optional && w.tracked == nil {
 		text += ", optional"
 	}
 	return text
-}
-
-func (w *Watch) log() logr.Logger {
-	if r := w.controller.Load(); r != nil {
-		return r.log
-	}
-	return log.Log.WithName("quietwatch")
 }
 
 // Mistake says which watch an error is about. It returns nil for nil.
@@ -141,22 +137,44 @@ func (w *Watch) Mistake(err error) error {
 
 func (w *Watch) String() string { return w.Name }
 
-// lookUp returns an object of the watch's informer, which must not be changed, or nil.
-func (w *Watch) lookUp(ctx context.Context, key client.ObjectKey) client.Object {
-	obj := object.Empty(w.Object)
-	if !w.attached.Load() || w.cluster.GetCache().Get(ctx, key, obj, client.UnsafeDisableDeepCopy) != nil {
-		return nil
+func (w *Watch) log() logr.Logger {
+	if c := w.controller.Load(); c != nil {
+		return c.log
 	}
-	return obj
+	return log.Log.WithName("quietwatch")
 }
 
-// cached returns the version of an object in the watch's informer, without waiting for that to fill.
-func (w *Watch) cached(ctx context.Context, key client.ObjectKey) (version string, found bool) {
-	if !w.synced.Load() {
-		return "", false
+func (w *Watch) informerKey() object.InformerKey {
+	return object.InformerKey{Form: object.FormOf(w.Object), Kind: w.Kind}
+}
+
+// get returns an object of the watch's informer, which must not be changed, or nil. It waits for the informer to
+// sync, so it is not for an informer's goroutine.
+func (w *Watch) get(key client.ObjectKey) client.Object {
+	if !w.attached.Load() {
+		return nil
 	}
-	if obj := w.lookUp(ctx, key); obj != nil {
-		return obj.GetResourceVersion(), true
+	return object.Cached(w.lifetime, w.cluster.GetCache(), w.Object, key)
+}
+
+// peek is get that never waits.
+func (w *Watch) peek(key client.ObjectKey) client.Object {
+	if key.Name == "" || !w.synced.Load() || w.informer.Removed() {
+		return nil
 	}
-	return "", false
+	return w.get(key)
+}
+
+// delivering reports whether the watch's events are worth waiting for.
+func (w *Watch) delivering() bool { return !w.informer.Stalled.Load() && !w.informer.Removed() }
+
+// selects reports whether the cache would hold obj.
+func (w *Watch) selects(obj client.Object) bool { return w.cache.Selects(w.Kind, obj, w.namespaced) }
+
+// keyOf drops the namespace of a cluster-scoped object, as a client does.
+func (w *Watch) keyOf(key client.ObjectKey) client.ObjectKey {
+	if !w.namespaced {
+		key.Namespace = ""
+	}
+	return key
 }

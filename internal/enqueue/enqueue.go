@@ -4,7 +4,6 @@ package enqueue
 import (
 	"context"
 	"errors"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
@@ -20,12 +19,6 @@ import (
 	"github.com/quietwatch/quietwatch/internal/recovery"
 )
 
-const (
-	firstPause   = 10 * time.Millisecond
-	longestPause = 30 * time.Second
-	retryTimeout = time.Minute
-)
-
 // Queue is a controller's queue, as handlers see it.
 type Queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
@@ -34,17 +27,7 @@ type LookUp func(context.Context, client.Object) ([]reconcile.Request, error)
 
 // Handler enqueues what find returns for each object of an event. Name stands for find in logs.
 func Handler(name string, find LookUp) handler.EventHandler {
-	m := &mapper{
-		name: name, find: find,
-		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[*failure](firstPause, longestPause),
-	}
-	// Funcs hands over a queue that adds at the event's priority, which retries then keep.
-	return handler.Funcs{
-		CreateFunc:  func(ctx context.Context, e event.CreateEvent, q Queue) { m.handle(ctx, q, e.Object) },
-		UpdateFunc:  func(ctx context.Context, e event.UpdateEvent, q Queue) { m.handle(ctx, q, e.ObjectOld, e.ObjectNew) },
-		DeleteFunc:  func(ctx context.Context, e event.DeleteEvent, q Queue) { m.handle(ctx, q, e.Object) },
-		GenericFunc: func(ctx context.Context, e event.GenericEvent, q Queue) { m.handle(ctx, q, e.Object) },
-	}
+	return &mapper{name: name, find: find, retries: newRetries()}
 }
 
 // Objects is Handler for a look-up that returns the objects to reconcile.
@@ -74,45 +57,90 @@ type mapper struct {
 	name    string
 	find    LookUp
 	panics  recovery.Guard
-	backoff workqueue.TypedRateLimiter[*failure]
+	retries *retries
 }
 
-// failure is the objects of one event whose lookup has yet to work.
-type failure struct{ objects []client.Object }
+// For a create or an update, Funcs hands over a queue that adds at the event's priority. Retries then keep it.
 
-func (m *mapper) handle(ctx context.Context, q Queue, objects ...client.Object) {
-	failed, err := m.attempt(ctx, q, objects)
+func (m *mapper) Create(ctx context.Context, e event.CreateEvent, q Queue) {
+	handler.Funcs{CreateFunc: func(_ context.Context, _ event.CreateEvent, prioritized Queue) {
+		m.handle(ctx, q, prioritized, e.Object)
+	}}.Create(ctx, e, q)
+}
+
+func (m *mapper) Update(ctx context.Context, e event.UpdateEvent, q Queue) {
+	handler.Funcs{UpdateFunc: func(_ context.Context, _ event.UpdateEvent, prioritized Queue) {
+		m.handle(ctx, q, prioritized, e.ObjectOld, e.ObjectNew)
+	}}.Update(ctx, e, q)
+}
+
+func (m *mapper) Delete(ctx context.Context, e event.DeleteEvent, q Queue) {
+	m.handleLast(ctx, q, e.Object)
+}
+
+func (m *mapper) Generic(ctx context.Context, e event.GenericEvent, q Queue) {
+	m.handleLast(ctx, q, e.Object)
+}
+
+// handleLast is for an object that no cache holds.
+func (m *mapper) handleLast(ctx context.Context, q Queue, obj client.Object) {
+	if !object.IsNil(obj) {
+		m.handle(ctx, q, q, obj)
+		m.retries.gone(ownerOf(ctx, q), client.ObjectKeyFromObject(obj))
+	}
+}
+
+func (m *mapper) handle(ctx context.Context, q, prioritized Queue, objects ...client.Object) {
+	failed, err := m.attempt(ctx, prioritized, objects)
 	if err == nil {
 		return
 	}
+	f := &failure{
+		owner: ownerOf(ctx, q), key: client.ObjectKeyFromObject(failed[0]),
+		ctx: context.WithoutCancel(ctx), queue: prioritized, objects: failed,
+	}
 	if !errors.Is(err, recovery.ErrPanic) {
 		log.FromContext(ctx).WithName("quietwatch").Error(err, "A look-up failed; retrying until it works",
-			"handler", m.name, "object", client.ObjectKeyFromObject(failed[0]))
+			"handler", m.name, "object", f.key)
 	}
-	m.retry(context.WithoutCancel(ctx), q, &failure{failed})
+	m.retries.add(f)
+	m.retryLater(f)
 }
 
-// retry waits on a timer and not in a goroutine, so that nothing is left running once the queue is shut down.
-func (m *mapper) retry(ctx context.Context, q Queue, f *failure) {
-	pause := m.backoff.When(f)
-	done := func() {}
-	if m.backoff.NumRequeues(f) <= harness.AwaitedRetries {
-		done = harness.Busy(ctx, "retrying a look-up of "+m.name)
+// retryLater waits on a timer and not in a worker, so that nothing is left running once the queue is shut down.
+func (m *mapper) retryLater(f *failure) {
+	pause, count := m.retries.next(f)
+	idle := func() {}
+	if count <= harness.AwaitedRetries {
+		idle = harness.Busy(f.ctx, "retrying a lookup of "+m.name)
 	}
-	time.AfterFunc(pause, func() {
-		defer done()
-		if q.ShuttingDown() {
-			return
-		}
-		metrics.Retries.WithLabelValues(metrics.Controller(ctx), m.name).Inc()
-		bounded, cancel := context.WithTimeout(ctx, retryTimeout)
-		defer cancel()
-		if f.objects, _ = m.attempt(bounded, q, f.objects); len(f.objects) > 0 {
-			m.retry(ctx, q, f)
-		} else {
-			m.backoff.Forget(f)
-		}
-	})
+	m.retries.schedule(f, pause, idle, func() { m.retry(f, count) })
+}
+
+func (m *mapper) retry(f *failure, count int) {
+	if f.queue.ShuttingDown() {
+		m.retries.remove(f)
+		return
+	}
+	c, _ := controllerOf(f.ctx)
+	metrics.Retries.WithLabelValues(c.Name, m.name).Inc()
+	ctx, cancel := context.WithTimeout(f.ctx, retryTimeout)
+	defer cancel()
+	var err error
+	f.objects, err = m.attempt(ctx, f.queue, f.objects)
+	keepsPanicking := errors.Is(err, recovery.ErrPanic) && count >= harness.AwaitedRetries && c.WakeAll != nil
+	if err != nil && !keepsPanicking {
+		m.retryLater(f)
+		return
+	}
+	switch standsForOthers := m.retries.remove(f); {
+	case !standsForOthers && !keepsPanicking:
+	case c.WakeAll != nil:
+		c.WakeAll(ctx, f.queue)
+	default:
+		log.FromContext(ctx).WithName("quietwatch").Error(nil, "A lookup failed for too many events to keep them all. "+
+			"A request that only the dropped events concerned was not woken", "handler", m.name, "object", f.key)
+	}
 }
 
 func (m *mapper) attempt(ctx context.Context, q Queue, objects []client.Object) (failed []client.Object, _ error) {

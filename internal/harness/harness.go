@@ -2,7 +2,12 @@
 // The harness puts itself in the manager's base context; in production nothing is there.
 package harness
 
-import "context"
+import (
+	"context"
+
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
 
 // AwaitedRetries is how many retries in a row, of a reconcile or of a lookup, a harness waits for.
 const AwaitedRetries = 5
@@ -11,7 +16,29 @@ const AwaitedRetries = 5
 type Hooks interface {
 	// Busy keeps the operator from counting as settled until done is called.
 	Busy(reason string) (done func())
+	// Auditing reports whether an audit is running, which pacing must not slow down.
+	Auditing() bool
 }
+
+// Queue is a controller's queue.
+type Queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// Gate is a queue that holds requests back. A harness goes between it and the queue that it wraps, so that both see
+// every add, and the gate tells the harness of the requests that it has parked.
+type Gate interface {
+	Queue
+	// Observe replaces the wrapped queue with what wrap returns. It is called before the queue is used.
+	Observe(hooks Hooks, wrap func(Queue) Queue)
+}
+
+// None is the Hooks of a program that runs without a harness.
+type None struct{}
+
+// Busy does nothing.
+func (None) Busy(string) (done func()) { return func() {} }
+
+// Auditing is always false.
+func (None) Auditing() bool { return false }
 
 type key struct{}
 
@@ -26,10 +53,4 @@ func Busy(ctx context.Context, reason string) (done func()) {
 		return hooks.Busy(reason)
 	}
 	return func() {}
-}
-
-// Auditing reports whether a harness is running an audit, which pacing must not slow down.
-func Auditing(ctx context.Context) bool {
-	auditor, ok := ctx.Value(key{}).(interface{ Auditing() bool })
-	return ok && auditor.Auditing()
 }

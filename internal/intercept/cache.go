@@ -19,9 +19,11 @@ type Cache struct {
 	// Journals is here because the cache is all of a manager that Instrument can add to.
 	Journals journal.Book
 
-	options  cache.Options
-	byKind   map[schema.GroupVersionKind]cache.ByObject
-	indexers sync.Map // indexKey to client.IndexerFunc
+	options   cache.Options
+	custom    bool // a user's NewCache made it, and may have changed the options
+	byKind    map[schema.GroupVersionKind]cache.ByObject
+	indexers  sync.Map // indexKey to client.IndexerFunc
+	informers sync.Map // object.InformerKey to *Informer
 }
 
 type indexKey struct {
@@ -30,59 +32,16 @@ type indexKey struct {
 	field string
 }
 
-func wrapCache(inner cache.Cache, opts cache.Options) (cache.Cache, error) {
-	c := &Cache{Cache: inner, options: opts, byKind: map[schema.GroupVersionKind]cache.ByObject{}}
+func (c *Cache) wrap(inner cache.Cache, opts cache.Options) error {
+	c.Cache, c.options, c.byKind = inner, opts, map[schema.GroupVersionKind]cache.ByObject{}
 	for obj, byObject := range opts.ByObject {
 		kind, err := object.Kind(obj, opts.Scheme)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		c.byKind[kind] = byObject
 	}
-	return c, nil
-}
-
-// Transforms reports whether the kind has a transform of its own, which may strip what changed.
-func (c *Cache) Transforms(kind schema.GroupVersionKind) bool {
-	if c == nil {
-		return false
-	}
-	for _, config := range c.byKind[kind].Namespaces {
-		if config.Transform != nil {
-			return true
-		}
-	}
-	return c.byKind[kind].Transform != nil
-}
-
-// Covers reports whether the cache holds every object of the kind in a namespace, where "" means all.
-func (c *Cache) Covers(kind schema.GroupVersionKind, namespace string, namespaced bool) bool {
-	own, defaults := c.byKind[kind], c.options
-	namespaces := own.Namespaces
-	if namespaces == nil {
-		namespaces = defaults.DefaultNamespaces
-	}
-	var config cache.Config
-	if namespaced && len(namespaces) > 0 {
-		var ok bool
-		if config, ok = namespaces[namespace]; !ok {
-			if config, ok = namespaces[cache.AllNamespaces]; !ok {
-				return false
-			}
-		}
-	}
-	return open(config.LabelSelector, own.Label, defaults.DefaultLabelSelector) &&
-		open(config.FieldSelector, own.Field, defaults.DefaultFieldSelector)
-}
-
-// open reports whether the first selector that is set lets everything through.
-func open(selectors ...interface{ Empty() bool }) bool {
-	for _, selector := range selectors {
-		if selector != nil {
-			return selector.Empty()
-		}
-	}
-	return true
+	return nil
 }
 
 // IndexField also remembers the function, by which a tracked List is matched against events.
@@ -101,6 +60,9 @@ func (c *Cache) Indexer(obj client.Object, kind schema.GroupVersionKind, field s
 	extract, _ := known.(client.IndexerFunc)
 	return extract
 }
+
+// NeedsInformers reports whether a read fails if its kind has no informer yet.
+func (c *Cache) NeedsInformers() bool { return c.options.ReaderFailOnMissingInformer }
 
 // Refuses returns the error that a read of obj's kind would give if it may not start an informer and none runs.
 func (c *Cache) Refuses(ctx context.Context, obj client.Object) error {

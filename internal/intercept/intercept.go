@@ -6,10 +6,13 @@ import (
 	"context"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/quietwatch/quietwatch/internal/runctx"
 )
 
 // Observer watches one reconcile. It is called from whichever goroutines the reconcile uses.
@@ -20,21 +23,14 @@ type Observer interface {
 	Reads() ReadObserver
 }
 
-type observerKey struct{}
-
-// WithObserver returns a context whose reads and writes o sees.
-func WithObserver(ctx context.Context, o Observer) context.Context {
-	return context.WithValue(ctx, observerKey{}, o)
-}
-
 func observer(ctx context.Context) Observer {
-	o, _ := ctx.Value(observerKey{}).(Observer)
+	o, _ := runctx.From[Observer](ctx)
 	return o
 }
 
 // Options wraps the cache and the client that opts would make. Doing so twice changes nothing.
 func Options(opts manager.Options) manager.Options {
-	newCache, newClient := opts.NewCache, opts.NewClient
+	newCache, newClient, custom := opts.NewCache, opts.NewClient, opts.NewCache != nil
 	if newCache == nil {
 		newCache = cache.New
 	}
@@ -42,11 +38,13 @@ func Options(opts manager.Options) manager.Options {
 		newClient = client.New
 	}
 	opts.NewCache = func(cfg *rest.Config, o cache.Options) (cache.Cache, error) {
+		c := &Cache{custom: custom}
+		o.NewInformer = c.noticingAbsence(o.Scheme, o.NewInformer)
 		inner, err := newCache(cfg, o)
 		if _, wrapped := inner.(*Cache); wrapped || err != nil {
 			return inner, err
 		}
-		return wrapCache(inner, o)
+		return c, c.wrap(inner, o)
 	}
 	opts.NewClient = func(cfg *rest.Config, o client.Options) (client.Client, error) {
 		o.HTTPClient = recordingReplies(o.HTTPClient)
@@ -54,7 +52,7 @@ func Options(opts manager.Options) manager.Options {
 		if _, wrapped := inner.(*observedClient); wrapped || err != nil {
 			return inner, err
 		}
-		return &observedClient{Client: inner, host: cfg.Host}, nil
+		return &observedClient{Client: inner, host: cfg.Host, dryRun: ptr.Deref(o.DryRun, false)}, nil
 	}
 	return opts
 }

@@ -15,9 +15,13 @@ import (
 const (
 	maxCauses = 10
 	maxPaths  = 10
-	// maxUpdates is how many updates keep their objects alive, so that their paths can be worked out.
+	// maxUpdates is how many updates have their paths worked out.
 	maxUpdates = 4
 )
+
+// maxHeld is how many updates of one controller's queued requests keep their objects alive, in case someone asks for
+// their paths. The paths of further updates are worked out at once.
+const maxHeld = 64
 
 // Event is explain.Event.
 type Event string
@@ -43,10 +47,29 @@ type Cause struct {
 	Watch  *Watch
 	Event  Event
 	Object client.ObjectKey
-	// Before and After are set only for an update.
-	Before, After client.Object
+	// Diff is set only for an update.
+	Diff *Diff
 	// Unwanted says that the rules would have dropped it.
 	Unwanted bool
+}
+
+// Diff is where the two objects of an update differ.
+type Diff struct {
+	once          sync.Once
+	before, after client.Object
+	paths         []string
+	more          bool
+}
+
+// NewDiff keeps the objects until their paths are first asked for.
+func NewDiff(before, after client.Object) *Diff { return &Diff{before: before, after: after} }
+
+func (d *Diff) resolve() (paths []string, more bool) {
+	d.once.Do(func() {
+		d.paths, d.more = compare.Substance.Diff(d.before, d.after, maxPaths)
+		d.before, d.after = nil, nil
+	})
+	return d.paths, d.more
 }
 
 // Explanation is a Cause with its paths worked out. It is what explain.Cause shows.
@@ -81,6 +104,7 @@ type pending struct {
 	noted   []noted
 	first   [1]noted // saves an allocation in the usual case
 	updates int
+	held    int // of the updates, those that keep their objects alive
 	cut     bool
 	wanted  bool // the rules would have passed one, listed or not
 
@@ -90,27 +114,29 @@ type pending struct {
 
 type noted struct {
 	Cause
-	stripped bool // of its objects
+	stripped bool // of its Diff
 }
 
-func (p *pending) add(o *Cause) {
+// add reports whether it kept the cause's Diff.
+func (p *pending) add(o *Cause) (keptDiff bool) {
 	p.wanted = p.wanted || !o.Unwanted
 	switch last := len(p.noted) - 1; {
 	case last < 0:
 		p.noted = p.first[:0]
 	case p.noted[last].Cause == *o: // Handlers may add one request twice for an event.
-		return
+		return false
 	case last+1 == maxCauses:
 		p.cut = true
-		return
+		return false
 	}
 	n := noted{Cause: *o}
-	if o.Before != nil {
+	if o.Diff != nil {
 		if p.updates++; p.updates > maxUpdates {
-			n.Before, n.After, n.stripped = nil, nil, true
+			n.Diff, n.stripped = nil, true
 		}
 	}
 	p.noted = append(p.noted, n)
+	return n.Diff != nil
 }
 
 // explained works the paths out, the first time that someone asks. Nothing may be added after that.
@@ -121,8 +147,8 @@ func (p *pending) explained() []Explanation {
 			if n.Watch != nil {
 				c.Watch, c.Kind = n.Watch.name, n.Watch.kind
 			}
-			if n.Before != nil {
-				c.Paths, c.Truncated = compare.Substance.Diff(n.Before, n.After, maxPaths)
+			if n.Diff != nil {
+				c.Paths, c.Truncated = n.Diff.resolve()
 			}
 			c.Truncated = c.Truncated || p.cut && i == len(p.noted)-1
 			p.causes = append(p.causes, c)

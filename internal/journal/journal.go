@@ -44,6 +44,7 @@ type Journal struct {
 	watches []*Watch
 	pending compact.Map[reconcile.Request, *pending]
 	clocks  compact.Map[reconcile.Request, clock]
+	held    int // see maxHeld
 	history history
 }
 
@@ -108,15 +109,24 @@ func (w *Watch) Count(passed bool) {
 }
 
 // Note records a cause, before its request is queued.
-func (j *Journal) Note(request reconcile.Request, o *Cause) {
+func (j *Journal) Note(request reconcile.Request, cause *Cause) {
 	j.mu.Lock()
-	defer j.mu.Unlock()
 	p := j.pending.Get(request)
 	if p == nil {
 		p = &pending{}
 		j.pending.Set(request, p)
 	}
-	p.add(o)
+	resolve := p.add(cause)
+	// A controller that has not run yet may be a standby, whose requests wait for days.
+	if resolve && j.held < maxHeld && j.history.runs > 0 {
+		resolve = false
+		p.held++
+		j.held++
+	}
+	j.mu.Unlock()
+	if resolve {
+		cause.Diff.resolve()
+	}
 }
 
 // Wanted reports whether an event that the rules pass is waiting for the request's next run.

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -11,9 +10,8 @@ import (
 // soonEnough is how near a requeue must be for a controller not to need an event as well.
 const soonEnough = time.Minute
 
-// Run is one reconcile, and its context.
+// Run is the journal's part of one reconcile.
 type Run struct {
-	context.Context
 	journal *Journal
 	request reconcile.Request
 	began   time.Time
@@ -21,32 +19,18 @@ type Run struct {
 	earlier clock
 }
 
-type runKey struct{}
-
-// Value implements context.Context.
-func (r *Run) Value(key any) any {
-	if key == (runKey{}) {
-		return r
-	}
-	return r.Context.Value(key)
-}
-
-// From returns the Run of a reconcile's context, or nil.
-func From(ctx context.Context) *Run {
-	r, _ := ctx.Value(runKey{}).(*Run)
-	return r
-}
-
 // Begin takes what has come for the request as the causes of a new Run.
-func (j *Journal) Begin(ctx context.Context, request reconcile.Request) *Run {
+func (j *Journal) Begin(request reconcile.Request) Run {
 	j.mu.Lock()
 	p, timer := j.pending.Get(request), j.clocks.Get(request)
 	j.pending.Delete(request)
 	j.clocks.Delete(request)
-	j.history.runs++
+	if j.history.runs++; p != nil {
+		j.held -= p.held
+	}
 	j.mu.Unlock()
 
-	r := &Run{Context: ctx, journal: j, request: request, began: time.Now(), pending: p, earlier: timer}
+	r := Run{journal: j, request: request, began: time.Now(), pending: p, earlier: timer}
 	if p == nil {
 		r.pending = &pending{wanted: timer.dropped == nil}
 	}

@@ -3,8 +3,6 @@
 package metrics
 
 import (
-	"context"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -22,17 +20,4 @@ var (
 func counter(name, help string, labels ...string) *prometheus.CounterVec {
 	opts := prometheus.CounterOpts{Name: "quietwatch_" + name + "_total", Help: help}
 	return promauto.With(metrics.Registry).NewCounterVec(opts, append([]string{"controller"}, labels...))
-}
-
-type controllerKey struct{}
-
-// WithController tells handlers which controller they serve.
-func WithController(ctx context.Context, name string) context.Context {
-	return context.WithValue(ctx, controllerKey{}, name)
-}
-
-// Controller is "" in a controller from another builder.
-func Controller(ctx context.Context) string {
-	name, _ := ctx.Value(controllerKey{}).(string)
-	return name
 }

@@ -20,7 +20,7 @@ func IsResync(before, after client.Object) bool {
 
 // IsLifecycle reports whether an update is a lifecycle event for a reason other than its finalizers.
 func IsLifecycle(before, after client.Object) bool {
-	return before.GetUID() != after.GetUID() || deleting(before) != deleting(after) ||
+	return before.GetUID() != after.GetUID() || Terminating(before) != Terminating(after) ||
 		OwnAnnotations.AnnotationsDiffer(before, after) || IsResync(before, after)
 }
 
@@ -32,7 +32,8 @@ func FinalizersDiffer(before, after client.Object) bool {
 	return !slices.Equal(before.GetFinalizers(), after.GetFinalizers())
 }
 
-func deleting(obj client.Object) bool {
+// Terminating reports whether the deletion of obj has begun.
+func Terminating(obj client.Object) bool {
 	if _, ok := obj.(runtime.Unstructured); ok {
 		return metadataField(obj, "deletionTimestamp") != nil
 	}

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 )
@@ -15,7 +16,8 @@ var ErrNoCluster = errors.New("the cluster is nil (pass the manager)")
 
 // Lister lists one kind from a cluster's cache.
 type Lister struct {
-	cache client.Reader
+	cache cache.Cache
+	item  client.Object
 	empty client.ObjectList
 }
 
@@ -25,7 +27,16 @@ func NewLister(c cluster.Cluster, item client.Object) (Lister, error) {
 		return Lister{}, ErrNoCluster
 	}
 	empty, err := EmptyList(item, c.GetScheme())
-	return Lister{cache: c.GetCache(), empty: empty}, err
+	if err != nil {
+		return Lister{}, err
+	}
+	return Lister{cache: c.GetCache(), item: Empty(item), empty: empty}, nil
+}
+
+// WouldWait reports whether a list would have to wait for the kind's informer to sync.
+func (l Lister) WouldWait(ctx context.Context) bool {
+	informer, err := l.cache.GetInformer(ctx, l.item, cache.BlockUntilSynced(false))
+	return err == nil && !informer.HasSynced()
 }
 
 // Shared returns objects that share their maps and slices with the cache, and must not be changed.

@@ -16,23 +16,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/compact"
-	"github.com/quietwatch/quietwatch/internal/harness"
 )
 
 // quietConflicts is how many conflicts in a row are no error.
 const quietConflicts = 4
 
+// ShortestDrift is the shortest drift interval that is not taken for a typing mistake, such as 1ms for 1m.
+const ShortestDrift = time.Second
+
 // Pacer paces the requests of one controller.
 type Pacer struct {
 	Policy
-	// Object returns a request's For object, shared with the cache, or nil if it is gone. It is nil with no For.
-	Object func(context.Context, reconcile.Request) client.Object
-	// Warn records a Warning event on an object.
-	Warn func(obj client.Object, note string)
 
 	paced          bool
 	driftOverride  string
 	warnedOverride atomic.Bool
+	warnedShort    atomic.Bool
 	epoch          time.Time
 
 	mu       sync.Mutex
@@ -61,50 +60,70 @@ type Outcome struct {
 	Waiting, Drift bool // what the RequeueAfter is for
 }
 
-// run is the context of a paced reconcile.
-type run struct {
-	context.Context
-	drift atomic.Pointer[time.Duration]
+// Run is the pacer's part of one reconcile.
+type Run struct {
+	// BadAnnotation is set the first time that the object has an annotation that cannot be read.
+	BadAnnotation error
+
+	request   reconcile.Request
+	before    state
+	annotated time.Duration // the object's own drift interval, or 0
 }
 
-type runKey struct{}
-
-func (r *run) Value(key any) any {
-	if key == (runKey{}) {
-		return r
+// Begin is called before the reconciler. Obj is the For object if annotations are allowed and it exists. A run that
+// is free uses up no burst.
+func (p *Pacer) Begin(request reconcile.Request, obj client.Object, free bool) Run {
+	run := Run{request: request}
+	if p.AllowAnnotations {
+		var asked wishes
+		asked, run.BadAnnotation = p.annotationsOf(request, obj)
+		run.annotated = asked.drift
 	}
-	return r.Context.Value(key)
-}
-
-// SetDrift records the drift interval that a reconcile asks for.
-func SetDrift(ctx context.Context, d time.Duration) {
-	if r, ok := ctx.Value(runKey{}).(*run); ok {
-		r.drift.Store(&d)
-	}
-}
-
-// Run calls the reconciler, unless the object is paused.
-func (p *Pacer) Run(ctx context.Context, request reconcile.Request, reconciler reconcile.Reconciler) Outcome {
-	asked := p.annotationsOf(ctx, request)
-	if asked.paused && p.Holds(ctx, request) {
-		log.FromContext(ctx).V(1).Info("The object is paused")
-		return Outcome{}
-	}
-	var before state
 	p.update(request, func(s *state) {
-		before, s.deleted = *s, false
-		if !harness.Auditing(ctx) {
+		run.before, s.deleted = *s, false
+		if !free {
 			p.spend(s)
 		}
 	})
-	this := &run{Context: ctx}
-	result, err := reconciler.Reconcile(this, request)
+	return run
+}
 
+// Ending is what a reconciler returned.
+type Ending struct {
+	Result reconcile.Result
+	Err    error
+	Drift  *time.Duration // from DriftAfter, or nil
+	// Gone says that the For object no longer exists. It matters only if MayPoll.
+	Gone bool
+}
+
+// Deadline returns a RequeueAfter that is no poll, or 0.
+func (e Ending) Deadline() time.Duration {
+	if e.Err != nil && !IsWaiting(e.Err) || e.Drift != nil && *e.Drift == e.Result.RequeueAfter {
+		return 0
+	}
+	return max(e.Result.RequeueAfter, 0)
+}
+
+// MayPoll reports whether End might add a drift poll.
+func (p *Pacer) MayPoll(run Run, e Ending) bool {
+	return p.paced && e.Err == nil && (p.DriftInterval > 0 || run.annotated > 0 || e.Drift != nil)
+}
+
+// End is called after the reconciler.
+func (p *Pacer) End(ctx context.Context, run Run, e Ending) Outcome {
+	request, before, result, err := run.request, run.before, e.Result, e.Err
+	if e.Drift != nil && *e.Drift > 0 && *e.Drift < ShortestDrift && !p.warnedShort.Swap(true) {
+		log.FromContext(ctx).Info("Warning: pacing.DriftAfter was given an interval below one second, so the object "+
+			"is reconciled almost without a pause. Check the unit. Logged once", "interval", e.Drift.String())
+	}
 	out, waits, conflicts := Outcome{Result: result, Err: err}, before.waits, uint8(0)
 	switch {
 	case IsWaiting(err):
 		log.FromContext(ctx).V(1).Info("Waiting", "reason", err.Error())
-		out, waits = p.wait(result, waits), min(waits+1, 64)
+		if out = p.wait(result, waits); p.pollsWhileWaiting() {
+			waits = min(waits+1, 64)
+		}
 	case p.paced && isConflict(err):
 		if conflicts = min(before.conflicts, quietConflicts) + 1; conflicts <= quietConflicts {
 			log.FromContext(ctx).V(1).Info("Retrying after a conflict", "cause", err.Error())
@@ -112,7 +131,7 @@ func (p *Pacer) Run(ctx context.Context, request reconcile.Request, reconciler r
 			out = Outcome{Result: reconcile.Result{Requeue: true, Priority: result.Priority}}
 		}
 	case err == nil:
-		out, waits = p.succeed(ctx, request, result, this.drift.Load(), asked.drift), 0
+		out, waits = p.succeed(ctx, e, run.annotated), 0
 	case errors.Is(err, reconcile.TerminalError(nil)):
 		waits = 0
 	}
@@ -124,8 +143,10 @@ func (p *Pacer) Run(ctx context.Context, request reconcile.Request, reconciler r
 	return out
 }
 
+func (p *Pacer) pollsWhileWaiting() bool { return p.MinPollInterval > 0 && p.PollInterval > 0 }
+
 func (p *Pacer) wait(result reconcile.Result, earlier uint8) Outcome {
-	if p.MinPollInterval > 0 && p.PollInterval > 0 {
+	if p.pollsWhileWaiting() {
 		doubled := min(math.Ldexp(float64(p.MinPollInterval), int(earlier)), float64(times(1, p.PollInterval)))
 		if pause := p.spread(time.Duration(doubled)); result.RequeueAfter <= 0 || pause < result.RequeueAfter {
 			result.RequeueAfter = pause
@@ -134,10 +155,9 @@ func (p *Pacer) wait(result reconcile.Result, earlier uint8) Outcome {
 	return Outcome{Result: result, Waiting: true}
 }
 
-// succeed adds the drift poll. Own is from DriftAfter, or nil, and annotated is from the object, or 0.
-func (p *Pacer) succeed(
-	ctx context.Context, request reconcile.Request, result reconcile.Result, own *time.Duration, annotated time.Duration,
-) Outcome {
+// succeed adds the drift poll. Annotated is the interval from the object, or 0.
+func (p *Pacer) succeed(ctx context.Context, e Ending, annotated time.Duration) Outcome {
+	result, own := e.Result, e.Drift
 	if !p.paced {
 		return Outcome{Result: result}
 	}
@@ -158,7 +178,7 @@ func (p *Pacer) succeed(
 		interval = *own
 	}
 	//nolint:staticcheck // Requeue is deprecated, and still honoured upstream.
-	if interval <= 0 || result.Requeue && deadline <= 0 || p.Object != nil && p.Object(ctx, request) == nil {
+	if interval <= 0 || result.Requeue && deadline <= 0 || e.Gone {
 		return Outcome{Result: result}
 	}
 	poll := p.spread(interval)

@@ -17,7 +17,6 @@ type state struct {
 	waits      uint8
 	conflicts  uint8
 	warned     bool // of a hot loop
-	held       bool // a wake was dropped because it is paused
 	deleted    bool // its object went, and the last run is to come
 }
 
@@ -47,7 +46,7 @@ func (p *Pacer) sweep() {
 		switch {
 		case s.spentUntil > p.now():
 			p.sweeping = true
-		case s.waits == 0 && s.conflicts == 0 && (s.deleted || s.reported == 0 && !s.held):
+		case s.waits == 0 && s.conflicts == 0 && (s.deleted || s.reported == 0):
 			p.states.Delete(request)
 		}
 	}

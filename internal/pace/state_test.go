@@ -17,8 +17,7 @@ func newPacer() *Pacer { return New(&Resolved{Policy: defaults}) }
 
 func runOnce(p *Pacer, name string, err error) reconcile.Request {
 	request := reconcile.Request{NamespacedName: client.ObjectKey{Namespace: "shop", Name: name}}
-	answer := func(context.Context, reconcile.Request) (reconcile.Result, error) { return reconcile.Result{}, err }
-	p.Run(context.Background(), request, reconcile.Func(answer))
+	p.End(context.Background(), p.Begin(request, nil, false), Ending{Err: err})
 	return request
 }
 

@@ -136,7 +136,11 @@ func (ix *Index) Referrers(ctx context.Context, target client.Object) ([]client.
 	} else if err != nil {
 		return nil, err
 	}
-	found, err := ix.candidates(ctx, target)
+	var found []client.Object
+	var err error
+	if !ix.ref.unindexed() {
+		found, err = ix.candidates(ctx, target)
+	}
 	if err != nil || ix.ref.unindexed() {
 		// A function that answers differently for the same object leaves stale keys, which fail the index
 		// for good. A plain list still works.
@@ -201,6 +205,9 @@ func (ix *Index) Repointed(ctx context.Context, before, after client.Object) boo
 	}
 	if !ix.ref.unindexed() {
 		return false
+	}
+	if ix.targets.WouldWait(ctx) { // That would hold up every event of the referrers.
+		return compare.Desired.Differs(before, after)
 	}
 	targets, err := ix.targets.Shared(ctx)
 	return err != nil || slices.ContainsFunc(targets, func(target client.Object) bool {

@@ -2,12 +2,15 @@ package reference
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/internal/object"
@@ -82,14 +85,22 @@ func collect(pointers *[]Pointer, v reflect.Value) error {
 				return err
 			}
 		}
-	case v.Kind() == reflect.Map && v.Len() > 0 && !fieldpath.Child(v, "name").IsValid():
-		return errors.New("the path ends at an object with no name")
 	case v.Kind() == reflect.Struct || v.Kind() == reflect.Map:
 		text := func(name string) string { return strings.TrimSpace(fieldpath.Text(v, name)) }
-		*pointers = append(*pointers, Pointer{
+		named := Pointer{
 			Name: text("name"), Namespace: text("namespace"), Kind: text("kind"),
 			Group: group(cmp.Or(text("group"), text("apiGroup")), text("apiVersion")),
-		})
+		}
+		selector, err := selectorBeside(v, named.Name != "")
+		if err != nil {
+			return err
+		}
+		if *pointers = append(*pointers, named); selector != nil {
+			named.Name, named.Selector = "", selector
+			*pointers = append(*pointers, named)
+		} else if v.Kind() == reflect.Map && v.Len() > 0 && !fieldpath.Child(v, "name").IsValid() {
+			return errors.New("the path ends at an object with no name")
+		}
 	default:
 		return fmt.Errorf("the path ends at a %s, not at a name", v.Type())
 	}
@@ -110,4 +121,38 @@ func group(name, apiVersion string) *string {
 		name = ""
 	}
 	return &name
+}
+
+// selectorBeside returns the label selector that an object holds beside its name, or nil.
+func selectorBeside(reference reflect.Value, named bool) (labels.Selector, error) {
+	field := fieldpath.Child(reference, "selector")
+	if !fieldpath.Deref(field).IsValid() {
+		field = fieldpath.Child(reference, "labelSelector")
+	}
+	v := fieldpath.Deref(field)
+	switch kind := v.Kind(); {
+	case kind == reflect.String && v.Len() > 0:
+		selector, err := labels.Parse(v.String())
+		if err != nil {
+			return nil, errMalformedSelector
+		}
+		return selector, nil
+	case kind == reflect.Map && v.IsNil(), kind != reflect.Map && kind != reflect.Struct:
+		return nil, nil
+	case field.Kind() == reflect.Struct && v.IsZero() && named: // It cannot be nil, so this is how it is left out.
+		return nil, nil
+	}
+	var selector metav1.LabelSelector
+	var into any = &selector
+	if !fieldpath.Child(v, "matchLabels").IsValid() && !fieldpath.Child(v, "matchExpressions").IsValid() {
+		if v.Kind() == reflect.Struct {
+			return nil, nil // It selects something other than labels.
+		}
+		into = &selector.MatchLabels
+	}
+	if data, err := json.Marshal(v.Interface()); err != nil || json.Unmarshal(data, into) != nil {
+		return nil, errMalformedSelector
+	}
+	pointer, err := Selecting(&selector)
+	return pointer.Selector, err
 }

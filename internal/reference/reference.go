@@ -179,7 +179,7 @@ func (p Pointer) reaches(target client.Object, kind schema.GroupKind) bool {
 	// A client ignores the namespace of a cluster-scoped key, so such a pointer still finds its target.
 	near := p.Namespace == "" || target.GetNamespace() == "" || p.Namespace == target.GetNamespace()
 	if p.Selector != nil {
-		return near && p.Selector.Matches(labels.Set(target.GetLabels()))
+		return near && p.allows(kind) && p.Selector.Matches(labels.Set(target.GetLabels()))
 	}
 	return near && p.Name == target.GetName() && p.allows(kind)
 }

@@ -11,6 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 )
 
+// errMalformedSelector stands in for the parser's own error, which quotes values.
+var errMalformedSelector = errors.New("a label selector is malformed (check its keys, operators and values)")
+
+// maxKeyNodes bounds a trie of label keys. Past it, a selector is indexed under fewer keys, and examined more often.
+const maxKeyNodes = 10_000
+
 // Selecting returns a Pointer at what a selector matches. A nil selector gives one that is skipped.
 func Selecting(selector *metav1.LabelSelector) (Pointer, error) {
 	if selector == nil {
@@ -18,8 +24,7 @@ func Selecting(selector *metav1.LabelSelector) (Pointer, error) {
 	}
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	if err != nil {
-		// The parser's own error quotes values.
-		return Pointer{}, errors.New("a label selector is malformed (check its keys, operators and values)")
+		return Pointer{}, errMalformedSelector
 	}
 	return Pointer{Selector: parsed}, nil
 }
@@ -28,8 +33,9 @@ func Selecting(selector *metav1.LabelSelector) (Pointer, error) {
 // requires at once, so a label that thousands share costs nothing; the trie says which of a target's labels
 // are worth trying together. It grows with each new set of keys, not with values.
 type keySets struct {
-	mu   sync.RWMutex
-	root keyNode
+	mu    sync.RWMutex
+	root  keyNode
+	nodes int
 }
 
 type keyNode struct {
@@ -80,7 +86,10 @@ func (s *keySets) add(selector labels.Selector) []string {
 			}
 		}
 		if node.next[t] == nil {
-			if node.next == nil {
+			if s.nodes == maxKeyNodes {
+				break // No node is added from now on, so this selector gets the same names each time.
+			}
+			if s.nodes++; node.next == nil {
 				node.next = map[term]*keyNode{}
 			}
 			node.next[t] = &keyNode{}

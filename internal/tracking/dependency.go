@@ -1,15 +1,30 @@
 package tracking
 
 import (
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/compact"
 )
 
-// maxSelections bounds the Selects of one object that pile up while a request keeps failing. Past it, the
-// request depends on the whole object.
-const maxSelections = 64
+// These bound what piles up while a request keeps failing or waiting. Past each, it depends on something wider.
+const (
+	// maxSelections is for the Selects of one object. Then the whole object counts.
+	maxSelections = 64
+	// maxCarried is for the reads beyond twice those of its largest run. Then their kinds and namespaces count.
+	maxCarried = 256
+	// maxNamespaces is for those namespaces. Then every namespace counts.
+	maxNamespaces = 64
+)
+
+// dependencies are those of one request.
+type dependencies struct {
+	first *dependency
+	size  int32
+	// largest is the size of its largest run, from the last complete one on.
+	largest int32
+}
 
 // dependency is one read by one request. It is a link in two lists, so that adding and removing it costs the
 // same however many there are.
@@ -35,7 +50,10 @@ type bucket struct {
 	size  int
 }
 
-type table = compact.Map[client.ObjectKey, *bucket]
+type table struct {
+	compact.Map[client.ObjectKey, *bucket]
+	kind *Kind
+}
 
 // link returns nil if the run has just made the same plain read.
 func link(in *table, key client.ObjectKey, request *reconcile.Request, narrow *narrowing) *dependency {
@@ -70,8 +88,46 @@ func (d *dependency) unlink() {
 	}
 }
 
+// with adds the reads of a run that was not complete.
+func (all dependencies) with(first *dependency, count int32) dependencies {
+	if all.largest = max(all.largest, count); all.size > 2*all.largest+maxCarried {
+		all.first = widen(all.first)
+	}
+	all.first, all.size = merge(first, all.first)
+	return all
+}
+
+// widen replaces the siblings with one list of everything in each of their kinds and namespaces.
+func widen(first *dependency) (widened *dependency) {
+	type place struct {
+		kind      *Kind
+		namespace string
+	}
+	request, places := first.request, sets.New[place]()
+	for d := first; d != nil; {
+		next, in := d.sibling, d.bucket.table
+		if in == &in.kind.objects && in.kind.isOwn(d.bucket.key, *request) { // No list covers the For object.
+			d.sibling, widened = widened, d
+		} else {
+			places.Insert(place{in.kind, d.bucket.key.Namespace})
+			d.unlink()
+		}
+		d = next
+	}
+	for p := range places {
+		if len(places) > maxNamespaces {
+			p.namespace = ""
+		}
+		everything := &narrowing{query: &query{}}
+		if d := link(&p.kind.lists, client.ObjectKey{Namespace: p.namespace}, request, everything); d != nil {
+			d.sibling, widened = widened, d
+		}
+	}
+	return widened
+}
+
 // merge returns the siblings of both lists as one, less those that another covers.
-func merge(lists ...*dependency) (merged *dependency) {
+func merge(lists ...*dependency) (merged *dependency, size int32) {
 	type place struct {
 		bucket *bucket
 		query  string
@@ -93,9 +149,10 @@ func merge(lists ...*dependency) (merged *dependency) {
 				}
 				covered[at] = d.narrow == nil || d.narrow.query != nil
 				d.sibling, merged = merged, d
+				size++
 			}
 			d = next
 		}
 	}
-	return merged
+	return merged, size
 }

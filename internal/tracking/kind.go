@@ -2,18 +2,16 @@ package tracking
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/recovery"
 )
 
@@ -21,50 +19,55 @@ import (
 type Kind struct {
 	// Object is an empty one of the informer.
 	Object client.Object
-	// Requeue is set by the Tracker's Watch.
-	Requeue func(reconcile.Request, time.Duration)
 
 	tracker *Tracker
 	gvk     schema.GroupVersionKind
 	blind   bool // reads see more than its events show
 
-	start      sync.Once
-	wait       func(context.Context) error
-	ready      atomic.Bool
 	namespaced atomic.Bool // false if unknown
 	panics     recovery.Guard
 
 	objects      table
 	lists        table    // by namespace and anchor
 	listedFields []string // only appended to
+	retired      bool
 }
 
-// await returns once the watch has passed the objects that were there before it. They would wake for nothing.
-func (k *Kind) await(ctx context.Context) error {
-	if k.ready.Load() {
+// NewKind returns nil if the scheme has no Go type for the route's informer.
+func (t *Tracker) NewKind(route Route) *Kind {
+	k := &Kind{Object: route.Informer.New(t.scheme), tracker: t, gvk: route.Informer.Kind, blind: route.Live}
+	if k.Object == nil {
 		return nil
 	}
-	if !k.blind {
-		if err := k.tracker.cache.Refuses(ctx, k.Object); err != nil {
-			return err
-		}
-	}
-	k.start.Do(func() { k.wait = k.tracker.Watch(k) })
-	if err := k.wait(ctx); err != nil {
-		return err
-	}
-	if err := ctx.Err(); err != nil {
-		return fmt.Errorf("waiting to watch %s: %w", k.gvk.Kind, err)
-	}
-	namespaced, _ := apiutil.IsGVKNamespaced(k.gvk, k.tracker.cluster.GetRESTMapper())
-	k.namespaced.Store(namespaced)
-	k.ready.Store(true)
-	return nil
+	k.objects.kind, k.lists.kind = k, k
+	return k
 }
 
-// isOwn reports whether key is the request's For object.
+// SetNamespaced gives the kind's scope, which is unknown until the kind is served.
+func (k *Kind) SetNamespaced(namespaced bool) { k.namespaced.Store(namespaced) }
+
+// Retire refuses all further dependencies, because the kind's watch is ending.
+func (k *Kind) Retire() {
+	k.tracker.mu.Lock()
+	defer k.tracker.mu.Unlock()
+	k.retired = true
+}
+
+// RetireIfUnused retires the kind if no request depends on it, and reports whether it is retired.
+func (k *Kind) RetireIfUnused() bool {
+	k.tracker.mu.Lock()
+	defer k.tracker.mu.Unlock()
+	k.retired = k.retired || k.objects.Len()+k.lists.Len() == 0
+	return k.retired
+}
+
 func (k *Kind) isOwn(key client.ObjectKey, request reconcile.Request) bool {
-	return key == request.NamespacedName && k.gvk.GroupKind() == k.tracker.primary
+	return k.tracker.isOwn(k.gvk, key, request)
+}
+
+// cached returns the informer's copy of an object, or nil.
+func (k *Kind) cached(ctx context.Context, key client.ObjectKey) client.Object {
+	return object.Cached(ctx, k.tracker.cache.Cache, k.Object, key)
 }
 
 // reader is a dependency as it was when an event looked.

@@ -15,6 +15,7 @@ type query struct {
 	namespace string
 	labels    labels.Selector     // nil for any
 	fields    fields.Requirements // only those that can be told from a watched object
+	text      string              // see String
 }
 
 func newQuery(kind *Kind, opts []client.ListOption) *query {
@@ -31,9 +32,13 @@ func newQuery(kind *Kind, opts []client.ListOption) *query {
 	return q
 }
 
+// String is the same for queries that match alike. The tracker's lock is held.
 func (q *query) String() string {
-	_, selectable := q.requirements()
-	return fmt.Sprint(q.namespace, " ", selectable, " ", q.labels, " ", q.fields)
+	if q.text == "" {
+		_, selectable := q.requirements()
+		q.text = fmt.Sprint(q.namespace, " ", selectable, " ", q.labels, " ", q.fields)
+	}
+	return q.text
 }
 
 func (q *query) requirements() (labels.Requirements, bool) {
@@ -53,44 +58,53 @@ func (q *query) matches(kind *Kind, obj client.Object) bool {
 	})
 }
 
+func keyAnchor(key string) string            { return "label " + key }
 func labelAnchor(key, value string) string   { return "label " + key + "=" + value }
 func fieldAnchor(field, value string) string { return "field " + field + "=" + value }
 
-// anchor files a query under the least used of the values that it requires, so that an event looks only at
-// queries that it has a chance to match. The tracker's lock is held.
-func (k *Kind) anchor(q *query) client.ObjectKey {
-	var names []string
+// anchors files a query under the least used of its requirements, so that an event looks only at queries that it has
+// a chance to match. A requirement with several values has an anchor for each. The tracker's lock is held.
+func (k *Kind) anchors(q *query) []string {
+	var choices [][]string
 	requirements, _ := q.requirements()
 	for _, r := range requirements {
-		op, values := r.Operator(), r.ValuesUnsorted()
-		if len(values) == 1 && (op == selection.Equals || op == selection.DoubleEquals || op == selection.In) {
-			names = append(names, labelAnchor(r.Key(), values[0]))
+		switch r.Operator() {
+		case selection.Equals, selection.DoubleEquals, selection.In:
+			var names []string
+			for _, value := range r.ValuesUnsorted() {
+				names = append(names, labelAnchor(r.Key(), value))
+			}
+			choices = append(choices, names)
+		case selection.Exists, selection.GreaterThan, selection.LessThan:
+			choices = append(choices, []string{keyAnchor(r.Key())})
 		}
 	}
 	for _, r := range q.fields {
-		names = append(names, fieldAnchor(r.Field, r.Value))
+		choices = append(choices, []string{fieldAnchor(r.Field, r.Value)})
 		if !slices.Contains(k.listedFields, r.Field) {
 			k.listedFields = append(k.listedFields, r.Field)
 		}
 	}
-	if len(names) == 0 {
-		return client.ObjectKey{Namespace: q.namespace}
+	if len(choices) == 0 {
+		return []string{""}
 	}
-	size := func(name string) int {
-		if b := k.lists.Get(client.ObjectKey{Namespace: q.namespace, Name: name}); b != nil {
-			return b.size
+	size := func(names []string) (total int) {
+		for _, name := range names {
+			total++
+			if b := k.lists.Get(client.ObjectKey{Namespace: q.namespace, Name: name}); b != nil {
+				total += b.size
+			}
 		}
-		return 0
+		return total
 	}
-	least := slices.MinFunc(names, func(a, b string) int { return size(a) - size(b) })
-	return client.ObjectKey{Namespace: q.namespace, Name: least}
+	return slices.MinFunc(choices, func(a, b []string) int { return size(a) - size(b) })
 }
 
 // anchorsOf names every bucket in which a query that matches obj may be.
 func (k *Kind) anchorsOf(obj client.Object, listedFields []string) []string {
 	names := []string{""}
 	for key, value := range obj.GetLabels() {
-		names = append(names, labelAnchor(key, value))
+		names = append(names, keyAnchor(key), labelAnchor(key, value))
 	}
 	for _, field := range listedFields {
 		for _, value := range k.extractor(field)(obj) {

@@ -3,6 +3,7 @@ package tracking
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -16,6 +17,7 @@ type Run struct {
 	tracker *Tracker
 	request *reconcile.Request // apart from the Run, which dependencies should not keep alive
 	first   *dependency
+	count   int32
 	ended   bool
 }
 
@@ -23,7 +25,7 @@ type Run struct {
 func (t *Tracker) Begin(request reconcile.Request) *Run {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	restFired(t.requests.Get(request), true)
+	restFired(t.requests.Get(request).first, true)
 	return &Run{tracker: t, request: &request}
 }
 
@@ -41,19 +43,20 @@ func (r *Run) End(complete bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	r.ended = true
-	earlier := t.requests.Get(*r.request)
+	all := t.requests.Get(*r.request)
 	if complete {
-		for d := earlier; d != nil; d = d.sibling {
+		for d := all.first; d != nil; d = d.sibling {
 			d.unlink()
 		}
+		all = dependencies{first: r.first, size: r.count, largest: r.count}
 	} else {
-		restFired(earlier, false)
-		r.first = merge(r.first, earlier)
+		restFired(all.first, false)
+		all = all.with(r.first, r.count)
 	}
-	if r.first == nil {
+	if r.first = nil; all.first == nil {
 		t.requests.Delete(*r.request)
 	} else {
-		t.requests.Set(*r.request, r.first)
+		t.requests.Set(*r.request, all)
 	}
 }
 
@@ -73,47 +76,31 @@ func mode(ctx context.Context) *Selection {
 	return s
 }
 
-// Cache implements intercept.ReadObserver.
-func (r *Run) Cache() *intercept.Cache { return r.tracker.cache }
-
-// Asking implements intercept.ReadObserver.
-func (r *Run) Asking(ctx context.Context, read intercept.Read) error {
-	if len(r.tracker.live) == 0 {
-		return nil
-	}
-	if route := r.tracker.route(read); route != nil && route.live {
-		return r.record(ctx, route.kind, read)
-	}
-	return nil
-}
-
-// Reading implements intercept.ReadObserver.
-func (r *Run) Reading(ctx context.Context, read intercept.Read) (instead client.Reader, _ error) {
-	route := r.tracker.route(read)
-	if route == nil {
-		return nil, nil
-	}
-	if route.live {
-		instead = r.tracker.cluster.GetAPIReader()
-	}
-	return instead, r.record(ctx, route.kind, read)
-}
-
-func (r *Run) exempt(selection *Selection, kind *Kind, read intercept.Read) bool {
-	return selection == untracked || selection == nil && !read.IsList && kind.isOwn(read.Key, *r.request)
-}
-
-func (r *Run) record(ctx context.Context, kind *Kind, read intercept.Read) error {
+// selectionOf returns the Select that makes this read, or untracked, or nil.
+func selectionOf(ctx context.Context, read intercept.Read) *Selection {
 	selection := mode(ctx)
 	if selection != nil && selection != untracked && !selection.concerns(read) {
-		selection = nil // The reader that Select was given makes reads of its own.
+		return nil // The reader that Select was given makes reads of its own.
 	}
-	if r.exempt(selection, kind, read) {
-		return nil
-	}
-	if err := kind.await(ctx); err != nil {
-		return err
-	}
+	return selection
+}
+
+// getsOwn reports whether the read is a plain Get of the request's For object, which the For rule governs.
+func (r *Run) getsOwn(kind schema.GroupVersionKind, selection *Selection, read intercept.Read) bool {
+	return selection == nil && !read.IsList && r.tracker.isOwn(kind, read.Key, *r.request)
+}
+
+// Exempt reports whether the read can never be a dependency.
+func (r *Run) Exempt(ctx context.Context, route Route, read intercept.Read) bool {
+	selection := selectionOf(ctx, read)
+	return selection == untracked ||
+		r.getsOwn(route.Informer.Kind, selection, read) && (route.Live || route.Informer == r.tracker.primaryInformer)
+}
+
+// Record makes a read that is not exempt a dependency, before the read is made. The kind's watch must have started.
+// It returns false if the kind has been retired.
+func (r *Run) Record(ctx context.Context, kind *Kind, read intercept.Read) bool {
+	selection, behind := selectionOf(ctx, read), r.ownObjectIsBehind(ctx, kind)
 	var narrow *narrowing
 	if read.IsList {
 		narrow = &narrowing{query: newQuery(kind, read.List)}
@@ -121,27 +108,53 @@ func (r *Run) record(ctx context.Context, kind *Kind, read intercept.Read) error
 		narrow = &narrowing{selection: selection}
 	}
 
-	t := r.tracker
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	in, key := &kind.objects, read.Key
-	if read.IsList {
-		in, key = &kind.lists, kind.anchor(narrow.query)
+	r.tracker.mu.Lock()
+	defer r.tracker.mu.Unlock()
+	if kind.retired {
+		return false
 	}
-	if !kind.namespaced.Load() && key.Namespace != "" {
+	if behind {
+		r.depend(&kind.objects, r.request.NamespacedName, nil)
+	}
+	if read.IsList {
+		for _, anchor := range kind.anchors(narrow.query) {
+			r.depend(&kind.lists, client.ObjectKey{Namespace: narrow.query.namespace, Name: anchor}, narrow)
+		}
+	} else if !r.getsOwn(kind.gvk, selection, read) {
+		r.depend(&kind.objects, read.Key, narrow)
+	}
+	return true
+}
+
+// ownObjectIsBehind reports whether a second informer of the For kind lacks a version of the request's object that the
+// For watch has. That watch will not wake the request for it again, so the second informer must.
+func (r *Run) ownObjectIsBehind(ctx context.Context, kind *Kind) bool {
+	t, key := r.tracker, r.request.NamespacedName
+	if kind.blind || !kind.isOwn(key, *r.request) ||
+		t.primaryInformer == (object.InformerKey{Form: object.FormOf(kind.Object), Kind: kind.gvk}) {
+		return false
+	}
+	heard := object.Version(object.Cached(ctx, t.cache.Cache, t.primary, key))
+	order := object.OrderOf(object.Version(kind.cached(ctx, key)), heard)
+	return order == object.Older || order == object.Unordered
+}
+
+// depend is called under the tracker's lock.
+func (r *Run) depend(in *table, key client.ObjectKey, narrow *narrowing) {
+	if !in.kind.namespaced.Load() && key.Namespace != "" {
 		// A client ignores the namespace of a cluster-scoped kind, and one that is not served yet may be that.
 		r.add(link(in, client.ObjectKey{Name: key.Name}, r.request, narrow))
 	}
 	r.add(link(in, key, r.request, narrow))
-	return nil
 }
 
 func (r *Run) add(d *dependency) {
 	switch requests := &r.tracker.requests; {
 	case d == nil:
 	case r.ended: // A goroutine has outlived its reconcile.
-		requests.Set(*r.request, merge(d, requests.Get(*r.request)))
+		requests.Set(*r.request, requests.Get(*r.request).with(d, 1))
 	default:
 		d.sibling, r.first = r.first, d
+		r.count++
 	}
 }

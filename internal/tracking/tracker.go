@@ -2,15 +2,10 @@
 package tracking
 
 import (
-	"context"
 	"fmt"
-	"reflect"
 	"strings"
 	"sync"
 
-	"github.com/go-logr/logr"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -32,27 +27,25 @@ func ViaMetadata(kinds []client.Object) Option { return Option{viaMetadata: kind
 
 // Tracker holds the dependencies of one controller's requests.
 type Tracker struct {
-	// Watch starts a watch for a Kind, and returns a wait until that has caught up or found the kind not
-	// served. It and Log are set before the first Begin.
-	Watch func(*Kind) (wait func(context.Context) error)
-	Log   logr.Logger
+	scheme *runtime.Scheme
+	cache  *intercept.Cache
+	live   sets.Set[schema.GroupKind]
+	// primary is an empty For object, and primaryInformer its informer. Both are zero with no For.
+	primary         client.Object
+	primaryInformer object.InformerKey
 
-	cluster cluster.Cluster
-	cache   *intercept.Cache
-	primary schema.GroupKind
-	live    sets.Set[schema.GroupKind]
-
-	routes sync.Map // routeKey to *route
-	kinds  sync.Map // routeKey to *Kind
 	warned sync.Map // schema.GroupKind to true
 
 	mu       sync.Mutex // guards all dependencies, of every Kind
-	requests compact.Map[reconcile.Request, *dependency]
+	requests compact.Map[reconcile.Request, dependencies]
 }
 
-// New makes a Tracker for a controller of the primary kind, which may be zero.
-func New(c cluster.Cluster, primary schema.GroupKind, opts []Option) (*Tracker, error) {
-	t := &Tracker{cluster: c, cache: intercept.Of(c), primary: primary, live: sets.New[schema.GroupKind]()}
+// New makes a Tracker for a controller whose For watch shows objects such as primary, which may be nil.
+func New(c cluster.Cluster, primary client.Object, opts []Option) (*Tracker, error) {
+	t := &Tracker{scheme: c.GetScheme(), cache: intercept.Of(c), primary: primary, live: sets.New[schema.GroupKind]()}
+	if kind, err := object.Kind(primary, t.scheme); err == nil {
+		t.primaryInformer = object.InformerKey{Form: object.FormOf(primary), Kind: kind}
+	}
 	for _, opt := range opts {
 		for _, obj := range opt.viaMetadata {
 			kind, err := object.Kind(obj, c.GetScheme())
@@ -77,64 +70,34 @@ func (t *Tracker) String() string {
 	return text + ", via metadata for " + strings.Join(sets.List(names), ", ")
 }
 
-// routeKey tells informers apart. Kind is set only where the Go type does not say it.
-type routeKey struct {
-	typ  reflect.Type
-	kind schema.GroupVersionKind
+// Route is how a read is tracked.
+type Route struct {
+	// Informer hears of changes to what is read.
+	Informer object.InformerKey
+	// Live says that ViaMetadata names the kind.
+	Live bool
 }
 
-func keyOf(obj runtime.Object) routeKey {
-	switch obj.(type) {
-	case runtime.Unstructured, *metav1.PartialObjectMetadata, *metav1.PartialObjectMetadataList:
-		return routeKey{reflect.TypeOf(obj), obj.GetObjectKind().GroupVersionKind()}
-	}
-	return routeKey{typ: reflect.TypeOf(obj)}
-}
+// ReadsLive reports whether ViaMetadata names any kind.
+func (t *Tracker) ReadsLive() bool { return len(t.live) > 0 }
 
-// route is how reads into one type of object or list are tracked.
-type route struct {
-	kind *Kind
-	live bool // by ViaMetadata
-}
-
-// route returns nil for a read that the client will refuse in its own words.
-func (t *Tracker) route(read intercept.Read) *route {
+// Route returns false for a read that the client will refuse in its own words.
+func (t *Tracker) Route(read intercept.Read) (Route, bool) {
 	if object.IsNil(read.Into) {
-		return nil
+		return Route{}, false
 	}
-	key := keyOf(read.Into)
-	if known, ok := t.routes.Load(key); ok {
-		return known.(*route)
-	}
-	gvk, err := apiutil.GVKForObject(read.Into, t.cluster.GetScheme())
-	if err != nil {
-		return nil
-	}
+	kind, err := apiutil.GVKForObject(read.Into, t.scheme)
 	if read.IsList {
-		gvk.Kind = strings.TrimSuffix(gvk.Kind, "List")
+		kind.Kind = strings.TrimSuffix(kind.Kind, "List")
 	}
-	live := t.live.Has(gvk.GroupKind())
-	watched := t.watched(read.Into, gvk, live)
-	if watched == nil {
-		return nil
+	route := Route{Informer: object.InformerKey{Form: object.FormOf(read.Into), Kind: kind}}
+	if route.Live = t.live.Has(kind.GroupKind()); route.Live {
+		route.Informer.Form = object.MetadataOnly
 	}
-	kind, _ := t.kinds.LoadOrStore(keyOf(watched), &Kind{Object: watched, tracker: t, gvk: gvk, blind: live})
-	made, _ := t.routes.LoadOrStore(key, &route{kind: kind.(*Kind), live: live})
-	return made.(*route)
+	return route, err == nil
 }
 
-// watched returns an object of the informer that hears what is read into this object or list.
-func (t *Tracker) watched(into runtime.Object, gvk schema.GroupVersionKind, live bool) client.Object {
-	_, metadataList := into.(*metav1.PartialObjectMetadataList)
-	if live || metadataList || object.IsMetadata(into) {
-		return object.Metadata(gvk)
-	}
-	if _, ok := into.(runtime.Unstructured); ok {
-		obj := &unstructured.Unstructured{}
-		obj.SetGroupVersionKind(gvk)
-		return obj
-	}
-	made, _ := t.cluster.GetScheme().New(gvk)
-	obj, _ := made.(client.Object)
-	return obj
+// isOwn reports whether the key, of this kind, is the request's For object.
+func (t *Tracker) isOwn(kind schema.GroupVersionKind, key client.ObjectKey, request reconcile.Request) bool {
+	return key == request.NamespacedName && kind.GroupKind() == t.primaryInformer.Kind.GroupKind()
 }

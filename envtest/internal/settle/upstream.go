@@ -15,6 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	sources "sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/quietwatch/quietwatch/internal/harness"
 )
 
 const (
@@ -49,9 +51,17 @@ func (t *Tracker) Add(runnable manager.Runnable, add func(manager.Runnable) erro
 	*do = q.recorded(*do)
 	*makeLogger = reportSources(*makeLogger, func(source any) { t.awaitKindSource(*name, source) })
 	*makeQueue = func(name string, limiter rateLimiter) requestQueue {
-		q.requestQueue, q.limiter = ownQueue(name, limiter), limiter
-		q.prioritized, _ = q.requestQueue.(priorityqueue.PriorityQueue[reconcile.Request])
-		return q
+		wrap := func(inner requestQueue) requestQueue {
+			q.requestQueue, q.limiter = inner, limiter
+			q.prioritized, _ = inner.(priorityqueue.PriorityQueue[reconcile.Request])
+			return q
+		}
+		own := ownQueue(name, limiter)
+		if gate, ok := own.(harness.Gate); ok {
+			gate.Observe(t, wrap)
+			return gate
+		}
+		return wrap(own)
 	}
 	t.notify(func() { t.queues = append(t.queues, q) })
 	err := add(runnable)

@@ -22,7 +22,7 @@ var noise = []string{
 	"status.conditions[*].lastProbeTime", "status.conditions[*].lastHeartbeatTime",
 }
 
-// The parts of an object that rules speak of. Only Everything and RawStatus include noise.
+// The parts of an object that rules speak of. Substance, Desired, Content and Status leave out noise.
 var (
 	Everything = &Part{root: everything}
 	RawStatus  = Paths(fieldpath.MustParse("status")...)
@@ -32,6 +32,9 @@ var (
 	Desired = quiet(nil, "metadata.generation", "status")
 	Content = quiet(nil, "metadata", "status")
 	Status  = quiet([]string{"status"})
+	// Stored is all that a write can change, noise included. StoredFields leaves out managedFields too.
+	Stored       = except("apiVersion", "kind", "metadata.resourceVersion", "metadata.generation")
+	StoredFields = except("apiVersion", "kind", "metadata.resourceVersion", "metadata.generation", "metadata.managedFields")
 )
 
 // Part is some of an object's fields. It plans their comparison once for each Go type.
@@ -56,8 +59,12 @@ func Conditions(types ...string) *Part {
 	return part
 }
 
-func quiet(only []string, except ...string) *Part {
-	root := newNode(only == nil, fieldpath.MustParse(only...), fieldpath.MustParse(append(except, noise...)...))
+func except(paths ...string) *Part {
+	return &Part{root: newNode(true, nil, fieldpath.MustParse(paths...))}
+}
+
+func quiet(only []string, without ...string) *Part {
+	root := newNode(only == nil, fieldpath.MustParse(only...), fieldpath.MustParse(append(without, noise...)...))
 	if conditions := root.child("status").child("conditions"); conditions != nothing {
 		conditions.unordered = true
 	}
@@ -73,8 +80,9 @@ func (p *Part) Differs(a, b runtime.Object) bool {
 	if a == b { // As in a resync, which must be seen as one even if a field cannot be compared.
 		return false
 	}
-	if u, ok := a.(runtime.Unstructured); ok {
-		return !equalJSONMaps(u.UnstructuredContent(), b.(runtime.Unstructured).UnstructuredContent(), p.root, 0)
+	if before, ok := asJSON(a); ok {
+		after := JSON(b)
+		return before == nil || after == nil || !equalJSONMaps(before, after, p.root, 0)
 	}
 	return !p.plan(t.Elem()).equal(reflect.ValueOf(a).UnsafePointer(), reflect.ValueOf(b).UnsafePointer(), 0)
 }

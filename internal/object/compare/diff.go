@@ -12,26 +12,21 @@ import (
 // maxDiffDepth is where a reported path stops. It still covers all below it.
 const maxDiffDepth = 24
 
-// JSON returns obj as JSON values, which must not be changed, or nil if it has no such form.
-func JSON(obj runtime.Object) map[string]any {
-	content, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
-	return content
-}
-
 // Diff is DiffPaths, with the paths as text.
 func (p *Part) Diff(a, b runtime.Object, limit int) (texts []string, more bool) {
 	paths, more := p.DiffPaths(a, b, limit)
-	for _, path := range paths {
-		texts = append(texts, path.String())
-	}
-	return texts, more
+	return fieldpath.Strings(paths), more
 }
 
 // DiffPaths names up to limit paths at which a and b differ in this part, and says whether there are more.
 // It converts both objects, so it is for explaining a verdict, not for reaching one.
 func (p *Part) DiffPaths(a, b runtime.Object, limit int) (paths []fieldpath.Path, more bool) {
+	before, after := JSON(a), JSON(b)
+	if before == nil || after == nil {
+		return nil, true
+	}
 	d := differ{limit: limit}
-	d.maps(JSON(a), JSON(b), p.root, nil)
+	d.maps(before, after, p.root, nil)
 	if len(d.paths) > limit {
 		return d.paths[:limit], true
 	}

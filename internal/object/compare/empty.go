@@ -10,8 +10,8 @@ import (
 
 // StatusEmpty reports whether obj's status is absent, or holds nothing but zero values.
 func StatusEmpty(obj runtime.Object) bool {
-	if u, ok := obj.(runtime.Unstructured); ok {
-		return emptyJSON(u.UnstructuredContent()["status"])
+	if content, ok := asJSON(obj); ok {
+		return emptyJSON(content["status"])
 	}
 	return empty(fieldpath.Deref(fieldpath.Child(reflect.ValueOf(obj), "status")))
 }

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"bytes"
+	"math"
 	"reflect"
 	"time"
 	"unsafe"
@@ -170,6 +171,17 @@ func equalStrings(a, b string, _ *node) bool { return a == b }
 func equalBytes(a, b []byte, _ *node) bool   { return bytes.Equal(a, b) }
 
 // equalQuantities takes copies, since Cmp may rewrite its receiver.
-func equalQuantities(a, b resource.Quantity, _ *node) bool { return a == b || a.Cmp(b) == 0 }
+func equalQuantities(a, b resource.Quantity, _ *node) bool {
+	if a == b || a.IsZero() || b.IsZero() {
+		return a == b || a.IsZero() && b.IsZero()
+	}
+	// Cmp writes out every digit, which takes seconds for 1e20000000.
+	return ordinary(&a) && ordinary(&b) && a.Cmp(b) == 0
+}
+
+func ordinary(q *resource.Quantity) bool {
+	size := math.Abs(q.AsApproximateFloat64())
+	return size > 1e-100 && size < 1e100
+}
 
 func never[V any](V, *node) bool { return false }

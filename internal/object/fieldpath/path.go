@@ -151,6 +151,14 @@ func (p Path) String() string {
 	return b.String()
 }
 
+// Strings writes each of the paths.
+func Strings(paths []Path) (texts []string) {
+	for _, path := range paths {
+		texts = append(texts, path.String())
+	}
+	return texts
+}
+
 // Is reports whether the path is exactly these fields.
 func (p Path) Is(names ...string) bool {
 	return slices.EqualFunc(p, names, func(step Step, name string) bool { return !step.Each && step.Name == name })

@@ -22,7 +22,7 @@ var serverSet = fieldpath.MustParse(
 	"apiVersion", "kind", "metadata.resourceVersion", "metadata.generation", "metadata.managedFields",
 )
 
-// intent is what a write asked for.
+// intent is what a write asked for. It tells whether the write is all that an event shows.
 type intent struct {
 	verb      intercept.Verb
 	patchType types.PatchType

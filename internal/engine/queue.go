@@ -1,0 +1,119 @@
+package engine
+
+import (
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quietwatch/quietwatch/internal/enqueue"
+	"github.com/quietwatch/quietwatch/internal/journal"
+	"github.com/quietwatch/quietwatch/internal/metrics"
+	"github.com/quietwatch/quietwatch/internal/object"
+	"github.com/quietwatch/quietwatch/internal/object/compare"
+	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
+	"github.com/quietwatch/quietwatch/internal/pace"
+)
+
+// maxWarnedPaths keeps a warning to one readable line.
+const maxWarnedPaths = 10
+
+// putGateBefore makes the options wrap the queue that they would have made. Upstream has no way to ask for its default
+// queue, so that is made here in the same way.
+func putGateBefore(options *controller.Options, g *gate) {
+	newQueue, log, prioritized := options.NewQueue, options.Logger, ptr.Deref(options.UsePriorityQueue, true)
+	options.NewQueue = func(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) enqueue.Queue {
+		switch {
+		case newQueue != nil:
+			g.wrap(newQueue(name, limiter))
+		case prioritized:
+			g.wrap(priorityqueue.New(name, func(o *priorityqueue.Opts[reconcile.Request]) {
+				o.Log, o.RateLimiter = log.WithValues("controller", name), limiter
+			}))
+		default:
+			config := workqueue.TypedRateLimitingQueueConfig[reconcile.Request]{Name: name}
+			g.wrap(workqueue.NewTypedRateLimitingQueueWithConfig(limiter, config))
+		}
+		return g
+	}
+}
+
+// admission gives the gate its reasons to hold a request that is due.
+func (c *Controller) admission(request reconcile.Request) (reason, time.Time) {
+	if pace.Paused(c.annotated(request)) {
+		return paused, time.Time{}
+	}
+	until, stalled := c.ledger.waitUntil(request)
+	if stalled {
+		c.log.V(1).Info("A watch did not deliver the controller's own write in time. Reconciles will not wait for "+
+			"it until it delivers again", "request", request.NamespacedName, "waited", maxWait.String())
+		c.gate.releaseAll(ownWrites)
+	}
+	if until.IsZero() {
+		return ready, until
+	}
+	return ownWrites, until
+}
+
+// annotated returns the request's For object if it exists and its annotations may set the pace.
+func (c *Controller) annotated(request reconcile.Request) client.Object {
+	if !c.pacer.AllowAnnotations || c.primary == nil {
+		return nil
+	}
+	return c.primary.get(request.NamespacedName)
+}
+
+// eventQueue is the queue as a source or a handler sees it. It notes the cause of each add, and paces it.
+type eventQueue struct {
+	*gate
+	controller    *Controller
+	cause         journal.Cause
+	before, after client.Object // of an update
+}
+
+func (c *Controller) queueFor(cause journal.Cause) *eventQueue {
+	return &eventQueue{gate: c.gate, controller: c, cause: cause}
+}
+
+func (q *eventQueue) Add(request reconcile.Request) { q.AddWithOpts(priorityqueue.AddOpts{}, request) }
+
+func (q *eventQueue) AddAfter(request reconcile.Request, after time.Duration) {
+	q.AddWithOpts(priorityqueue.AddOpts{After: after}, request)
+}
+
+func (q *eventQueue) AddRateLimited(request reconcile.Request) {
+	q.AddWithOpts(priorityqueue.AddOpts{RateLimited: true}, request)
+}
+
+func (q *eventQueue) AddWithOpts(opts priorityqueue.AddOpts, requests ...reconcile.Request) {
+	for _, request := range requests {
+		var delay time.Duration
+		if !opts.RateLimited && !q.hooks.Auditing() {
+			var hot bool
+			if delay, hot = q.controller.pacer.Delay(request); hot {
+				q.warnOfHotLoop(request)
+			}
+		}
+		q.controller.journal.Note(request, &q.cause)
+		q.addEvent(request, opts, delay)
+	}
+}
+
+func (q *eventQueue) warnOfHotLoop(request reconcile.Request) {
+	c := q.controller
+	metrics.Damped.WithLabelValues(c.name).Inc()
+	details := []any{
+		"request", request.NamespacedName, "minInterval", c.pacer.MinInterval.String(), "watch", q.cause.Watch,
+	}
+	if q.before != nil {
+		paths, _ := compare.Substance.DiffPaths(q.before, q.after, maxWarnedPaths)
+		details = append(details, "object", q.cause.Object, "paths", fieldpath.Strings(paths),
+			"fieldManagers", object.Managers(paths, q.before, q.after))
+	}
+	c.log.Info("Warning: a request keeps waking, and now runs once in each minInterval. No event is lost. "+
+		"Look for two writers that undo each other, or a write that differs each time", details...)
+}

@@ -1,0 +1,165 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quietwatch/quietwatch/internal/intercept"
+	"github.com/quietwatch/quietwatch/internal/journal"
+	"github.com/quietwatch/quietwatch/internal/object"
+)
+
+const (
+	sweepInterval = time.Minute
+	// maxDoubts is how often an event with the version of an answered write wakes its request all the same, because
+	// the write may have changed nothing and an unanswered one may be the cause. More would let a loop feed itself.
+	maxDoubts = 2
+)
+
+// Writing implements intercept.Observer.
+func (r *run) Writing(sent *intercept.Write) (done func(intercept.Reply)) {
+	var followers []func(intercept.Reply)
+	if r.trial != nil && !sent.DryRun {
+		followers = append(followers, r.tryWrite(sent))
+	}
+	for _, w := range r.controller.watching() {
+		if !sent.DryRun && w.Kind.GroupKind() == sent.Kind.GroupKind() && w.cluster.GetConfig().Host == sent.Host {
+			followers = append(followers, r.follow(w, sent))
+		}
+	}
+	return func(reply intercept.Reply) {
+		for _, done := range slices.Backward(followers) {
+			done(reply)
+		}
+	}
+}
+
+// follow puts a write into the ledger, for one watch of its kind.
+func (r *run) follow(w *Watch, sent *intercept.Write) (done func(intercept.Reply)) {
+	c, key := r.controller, w.keyOf(sent.Key)
+	f := &flight{watch: w, request: r.request, name: key.Name, generateName: sent.GenerateName, runEnded: r.ended.Load()}
+	c.ledger.send(f, key)
+	// Whatever the cache lacks now, the watch will deliver after the ledger has learnt of this write.
+	cached := w.peek(key)
+	var asked *intent
+	if w.OwnWrites != HearOwnWrites || f.doubted {
+		asked = newIntent(sent)
+	}
+	// If the write outlives its reconcile, it may be all that holds an event back.
+	idle := c.gate.hooks.Busy("the reply to a write")
+
+	return func(reply intercept.Reply) {
+		defer idle()
+		if replyKey := w.keyOf(reply.Key); replyKey != key {
+			if key = replyKey; sent.Verb != intercept.Create { // A namespaced client has filled in the namespace.
+				cached = w.peek(key)
+			}
+		}
+		result := w.resultOf(sent, reply, cached)
+		if result != nil {
+			result.intent, result.replied = asked, time.Now()
+			// If the watch has been silent since this reconcile began, another would read nothing new.
+			result.superseded = result.outcome == conflicted && f.lastEvent > r.eventsBefore && !result.outstanding(cached)
+			r.noteDroppedStatus(w, sent, cached, reply)
+		}
+		decisions, wake := c.ledger.reply(f, key, result)
+		if wake {
+			c.wake(objectID{w, key}, r.request)
+		}
+		w.carryOut(decisions)
+	}
+}
+
+// resultOf returns what the watch has yet to show of a write, or nil. Cached is its object from before the write.
+func (w *Watch) resultOf(sent *intercept.Write, reply intercept.Reply, cached client.Object) *write {
+	switch {
+	case apierrors.IsConflict(reply.Err):
+		return &write{outcome: conflicted, version: cmp.Or(sent.Version, object.Version(cached))}
+	case reply.Refused(), reply.Key.Name == "":
+		return nil // An object with a generated name can only bring a create event, which every rule passes.
+	case reply.Err != nil, sent.Verb != intercept.Delete && reply.Version == "":
+		return &write{outcome: unanswered}
+	case sent.Verb == intercept.Delete, lostLastFinalizer(reply.Object):
+		gone := &write{outcome: deleted, uid: sent.UID, awaited: w.synced.Load(), untilGone: sent.Verb != intercept.Delete}
+		if cached != nil {
+			gone.uid, gone.version = cached.GetUID(), cached.GetResourceVersion()
+			if !gone.outstanding(cached) {
+				return nil
+			}
+		} else {
+			gone.awaited = gone.awaited && w.selects(reply.Object)
+		}
+		return gone
+	}
+	if order := object.OrderOf(object.Version(cached), reply.Version); reply.Version == sent.Version ||
+		order == object.Same || order == object.Newer {
+		return nil // The write changed nothing.
+	}
+	// An object that leaves the cache's selectors brings a delete event.
+	awaited := w.synced.Load() && (cached != nil || w.selects(reply.Object))
+	return &write{outcome: stored, version: reply.Version, uid: reply.Object.GetUID(), awaited: awaited}
+}
+
+// lostLastFinalizer reports whether the API server deleted the object in place of storing this version of it.
+// A Pod that is still within its grace period stays, and so does a Namespace, which has no grace period.
+func lostLastFinalizer(obj client.Object) bool {
+	return object.Terminating(obj) && len(obj.GetFinalizers()) == 0 &&
+		ptr.Deref(obj.GetDeletionGracePeriodSeconds(), -1) == 0
+}
+
+// carryOut acts on the ledger's decisions. It adds before it releases, so that one reconcile covers both.
+func (w *Watch) carryOut(decisions []decision) {
+	c := w.controller.Load()
+	for _, d := range decisions {
+		e := d.event
+		adds := e.adds[d.request]
+		explained := d.own != nil && (len(adds) > 0 && e.droppable || d.late != nil) && w.explains(d.own.intent, e)
+		switch {
+		case !explained || !e.droppable:
+			for _, opts := range adds {
+				e.queue.AddWithOpts(opts, d.request)
+			}
+		case c.observeOnly:
+			for _, opts := range adds {
+				w.queueFor(e, true).AddWithOpts(opts, d.request)
+			}
+		}
+		doubt := d.late != nil && !explained && (d.own == nil || d.late.doubts.Add(1) <= maxDoubts)
+		if (d.wake || doubt) && (explained && e.droppable || !e.wakes(d.request)) {
+			w.queueFor(e, false).Add(d.request)
+		}
+		if d.release {
+			c.gate.release(d.request, ownWrites)
+		}
+	}
+}
+
+// explains reports whether the write is known to be all that the event shows.
+func (w *Watch) explains(asked *intent, e *informerEvent) (explained bool) {
+	blind := object.IsMetadata(e.object) || w.Rule.transform == intercept.OwnTransform ||
+		e.before != nil && w.Rule.hidesChange(e.before, e.object)
+	_ = w.panics.Run(w.Name, func() { explained = asked != nil && asked.explains(e.before, e.object, blind) })
+	return explained
+}
+
+// wake runs a request because of what happened to an object that it wrote.
+func (c *Controller) wake(id objectID, request reconcile.Request) {
+	c.queueFor(journal.Cause{Watch: id.watch.account, Event: journal.Update, Object: id.key}).Add(request)
+}
+
+// sweepLedger runs until the controller stops.
+func (c *Controller) sweepLedger(ctx context.Context) {
+	wait.Until(func() {
+		for _, id := range c.ledger.written() {
+			c.ledger.sweep(id, id.watch.peek(id.key))
+		}
+	}, sweepInterval, ctx.Done())
+}

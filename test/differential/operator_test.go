@@ -1,0 +1,144 @@
+package differential_test
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quietwatch/quietwatch/builder"
+	"github.com/quietwatch/quietwatch/handlers"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
+	"github.com/quietwatch/quietwatch/predicates"
+)
+
+// way is one set-up of the reconciler.
+type way struct {
+	name  string
+	setUp func(manager.Manager, reconcile.Reconciler) error
+}
+
+var upstream = way{"upstream", func(mgr manager.Manager, r reconcile.Reconciler) error {
+	referrers := func(ctx context.Context, secret client.Object) (requests []reconcile.Request) {
+		var all testapi.WidgetList
+		_ = mgr.GetClient().List(ctx, &all) // A cached list fails only at shutdown.
+		for _, w := range all.Items {
+			if w.Spec.SecretName == secret.GetName() {
+				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&w)})
+			}
+		}
+		return requests
+	}
+	return ctrl.NewControllerManagedBy(mgr).For(&testapi.Widget{}).Owns(&corev1.ConfigMap{}).
+		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(referrers)).Complete(r)
+}}
+
+var ways = []way{
+	{"declared", func(mgr manager.Manager, r reconcile.Reconciler) error {
+		return builder.ControllerManagedBy(mgr).For(&testapi.Widget{}).Owns(&corev1.ConfigMap{}).
+			WatchesReferenced(&corev1.Secret{}, handlers.ByPath("spec.secretName")).Complete(r)
+	}},
+	{"tracked", func(mgr manager.Manager, r reconcile.Reconciler) error {
+		return builder.ControllerManagedBy(mgr).For(&testapi.Widget{}).WatchesReads().Complete(r)
+	}},
+	{"declared, ignoring own writes", func(mgr manager.Manager, r reconcile.Reconciler) error {
+		return builder.ControllerManagedBy(mgr).
+			For(&testapi.Widget{}, builder.When(predicates.AnythingChanged()), builder.IgnoreOwnWrites()).
+			Owns(&corev1.ConfigMap{}, builder.IgnoreOwnWrites()).
+			WatchesReferenced(&corev1.Secret{}, handlers.ByPath("spec.secretName")).Complete(r)
+	}},
+	{"tracked, ignoring own writes", func(mgr manager.Manager, r reconcile.Reconciler) error {
+		return builder.ControllerManagedBy(mgr).For(&testapi.Widget{}).
+			Owns(&corev1.ConfigMap{}, builder.IgnoreOwnWrites()).WatchesReads().Complete(r)
+	}},
+}
+
+// reconciler gives each Widget a ConfigMap and a status with its value and its Secret's, and as many workers with
+// generated names as its size says. It reads from the cache, and trusts the other writer's event after a conflict.
+type reconciler struct {
+	client.Client
+	reconciles *atomic.Int64
+}
+
+func (r reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if request.Name == tick {
+		return reconcile.Result{}, nil
+	}
+	r.reconciles.Add(1)
+	err := r.converge(ctx, request.NamespacedName)
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+		err = nil
+	}
+	return reconcile.Result{}, err
+}
+
+func (r reconciler) converge(ctx context.Context, key client.ObjectKey) error {
+	w, secret := &testapi.Widget{}, &corev1.Secret{}
+	if err := r.Get(ctx, key, w); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if err := r.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: w.Spec.SecretName}, secret); err != nil {
+		return err
+	}
+	want := wanted(w, secret)
+	if err := cmp.Or(r.scale(ctx, w), r.writeChild(ctx, w, want)); err != nil || w.Status.Value == want {
+		return err
+	}
+	patch := client.MergeFrom(w.DeepCopy())
+	if w.Status.Value = want; patches(w.Name) {
+		return r.Status().Patch(ctx, w, patch)
+	}
+	return r.Status().Update(ctx, w)
+}
+
+func wanted(w *testapi.Widget, secret *corev1.Secret) string {
+	return w.Spec.Value + "/" + string(secret.Data["v"])
+}
+
+// patches says that the Widget's writes are patches with no lock. Those of the others are updates.
+func patches(widget string) bool { return widget[len(widget)-1]%2 == 0 }
+
+func (r reconciler) writeChild(ctx context.Context, w *testapi.Widget, want string) error {
+	child := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name}}
+	write := controllerutil.CreateOrUpdate
+	if patches(w.Name) {
+		write = controllerutil.CreateOrPatch
+	}
+	_, err := write(ctx, r.Client, child, func() error {
+		child.Data = map[string]string{"v": want}
+		return ctrl.SetControllerReference(w, child, r.Scheme())
+	})
+	return err
+}
+
+func (r reconciler) scale(ctx context.Context, w *testapi.Widget) error {
+	var workers corev1.ConfigMapList
+	label := client.MatchingLabels{"worker-of": w.Name}
+	if err := r.List(ctx, &workers, client.InNamespace(w.Namespace), label); err != nil {
+		return err
+	}
+	slices.SortFunc(workers.Items, func(a, b corev1.ConfigMap) int { return cmp.Compare(a.Name, b.Name) })
+	for _, surplus := range workers.Items[min(int(w.Spec.Size), len(workers.Items)):] {
+		if err := r.Delete(ctx, &surplus); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	for range int(w.Spec.Size) - len(workers.Items) {
+		worker := &corev1.ConfigMap{}
+		worker.Namespace, worker.GenerateName, worker.Labels = w.Namespace, w.Name+"-", label
+		if err := cmp.Or(ctrl.SetControllerReference(w, worker, r.Scheme()), r.Create(ctx, worker)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

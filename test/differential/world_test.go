@@ -1,0 +1,189 @@
+package differential_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/quietwatch/quietwatch/builder"
+	"github.com/quietwatch/quietwatch/envtest"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
+	"github.com/quietwatch/quietwatch/internal/testing/testproxy"
+)
+
+const (
+	widgets, secrets = 6, 3
+	// tick names one object of each kind that concerns no reconcile.
+	tick     = "tick"
+	patience = 40 * time.Second
+)
+
+// world is one operator in a namespace of its own, behind proxies that make the faults.
+type world struct {
+	*WithT
+	ctx       context.Context
+	live      client.Client
+	namespace string
+	random    *rand.Rand
+	start     func()
+	operator  *envtest.Operator
+
+	// The Widgets' watch has a proxy of its own. A relist of them would wake every request, and hide what was lost.
+	widgetWatch, rest *testproxy.Proxy
+	relists           int
+
+	mu     sync.Mutex
+	faults []*writeFault
+	late   []func() // writes that have yet to land
+}
+
+// state is what the operator has made of each Widget.
+type state map[string]outputs
+
+type outputs struct {
+	Child, Status string
+	Workers       int64
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func newWorld(t *testing.T, env *envtest.Environment, random *rand.Rand, way way, reconciles *atomic.Int64) *world {
+	w := &world{WithT: NewWithT(t), ctx: t.Context(), live: env.Client, random: random}
+	var err error
+	w.namespace, err = env.NewNamespace(w.ctx)
+	w.Expect(err).NotTo(HaveOccurred())
+	for _, proxy := range []**testproxy.Proxy{&w.widgetWatch, &w.rest} {
+		*proxy, err = testproxy.Start(env.Config)
+		w.Expect(err).NotTo(HaveOccurred())
+		t.Cleanup((*proxy).Close)
+	}
+	w.rest.Intercept(w.breakWrites)
+	config := rest.CopyConfig(w.rest.Config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			if strings.HasSuffix(r.URL.Path, "/widgets") {
+				r = r.Clone(r.Context())
+				r.URL.Host = strings.TrimPrefix(w.widgetWatch.Config.Host, "http://")
+			}
+			return next.RoundTrip(r)
+		})
+	})
+	w.populate()
+
+	w.start = func() {
+		opts := manager.Options{Scheme: testapi.Scheme()}
+		opts.Cache.DefaultNamespaces, opts.Controller.MaxConcurrentReconciles = map[string]cache.Config{w.namespace: {}}, 2
+		if way.name != upstream.name {
+			opts = builder.Instrument(opts)
+		}
+		w.operator, err = envtest.NewOperator(config, opts)
+		w.Expect(err).NotTo(HaveOccurred())
+		w.Expect(way.setUp(w.operator.Manager, reconciler{w.operator.Manager.GetClient(), reconciles})).To(Succeed())
+		w.Expect(w.operator.Start(w.ctx)).To(Succeed())
+	}
+	t.Cleanup(func() { w.Expect(w.operator.Stop()).To(Succeed()) })
+	w.start()
+	return w
+}
+
+func (w *world) meta(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: w.namespace, Name: name}
+}
+
+func (w *world) widget(name string) *testapi.Widget { return &testapi.Widget{ObjectMeta: w.meta(name)} }
+func (w *world) child(name string) *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: w.meta(name)}
+}
+func (w *world) secret(name string) *corev1.Secret { return &corev1.Secret{ObjectMeta: w.meta(name)} }
+
+func (w *world) ticks() []client.Object {
+	return []client.Object{w.widget(tick), w.child(tick), w.secret(tick)}
+}
+
+func (w *world) populate() {
+	objects := w.ticks()
+	for i := range secrets {
+		objects = append(objects, w.secret(fmt.Sprint("s", i)))
+	}
+	for i := range widgets {
+		widget := w.widget(fmt.Sprint("w", i))
+		widget.Spec = testapi.Spec{Value: "first", SecretName: fmt.Sprint("s", i%secrets), Size: 1}
+		objects = append(objects, widget)
+	}
+	for _, obj := range objects {
+		w.Expect(w.live.Create(w.ctx, obj)).To(Succeed())
+	}
+}
+
+func merge(format string, args ...any) client.Patch {
+	return client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))
+}
+
+// patch does nothing if the object is absent, as a child may be.
+func (w *world) patch(obj client.Object, format string, args ...any) {
+	w.Expect(client.IgnoreNotFound(w.live.Patch(w.ctx, obj, merge(format, args...)))).To(Succeed())
+}
+
+// read returns what the API server holds, and what it should.
+func (w *world) read() (actual, right state) {
+	var all testapi.WidgetList
+	var children corev1.ConfigMapList
+	var values corev1.SecretList
+	for _, list := range []client.ObjectList{&all, &children, &values} {
+		w.Expect(w.live.List(w.ctx, list, client.InNamespace(w.namespace))).To(Succeed())
+	}
+	actual, right = state{}, state{}
+	for _, widget := range all.Items {
+		if widget.Name == tick {
+			continue
+		}
+		i := slices.IndexFunc(values.Items, func(s corev1.Secret) bool { return s.Name == widget.Spec.SecretName })
+		want, got := wanted(&widget, &values.Items[i]), outputs{Status: widget.Status.Value}
+		for _, child := range children.Items {
+			if child.Name == widget.Name {
+				got.Child = child.Data["v"]
+			} else if child.Labels["worker-of"] == widget.Name {
+				got.Workers++
+			}
+		}
+		actual[widget.Name], right[widget.Name] = got, outputs{Child: want, Status: want, Workers: widget.Spec.Size}
+	}
+	return actual, right
+}
+
+// heal ends the faults, and returns the state in which the operator settles. That must be the right one.
+func (w *world) heal() (settled state) {
+	w.landLateWrites()
+	w.widgetWatch.DelayWatches(0)
+	w.rest.DelayWatches(0)
+	w.Eventually(func(g Gomega) {
+		actual, right := w.read()
+		g.Expect(actual).To(Equal(right))
+		// The harness lists once for each write since an informer's last event, and other seeds write all the time.
+		for _, obj := range w.ticks() {
+			w.patch(obj, `{"metadata":{"labels":{"at":"%d"}}}`, time.Now().UnixNano())
+		}
+		g.Expect(w.operator.During(w.ctx, func() error { return nil })).Error().NotTo(HaveOccurred())
+		settled, right = w.read()
+		g.Expect(settled).To(Equal(right))
+	}, patience, 100*time.Millisecond).Should(Succeed())
+	return settled
+}
