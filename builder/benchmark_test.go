@@ -4,18 +4,30 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"testing"
+	"time"
 
+	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/quietwatch/quietwatch/builder"
+	"github.com/quietwatch/quietwatch/envtest"
+	"github.com/quietwatch/quietwatch/internal/enqueue"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 	"github.com/quietwatch/quietwatch/internal/testing/testcache"
 	"github.com/quietwatch/quietwatch/pacing"
 )
@@ -73,4 +85,73 @@ func raceUpstream(b *testing.B, opts manager.Options) {
 	b.ReportMetric(ns[0], "ns/upstream")
 	b.ReportMetric(ns[1]/ns[0], "x-upstream")
 	b.ReportMetric(ns[2]/ns[0], "x-upstream-paced")
+}
+
+// BenchmarkWaitForOwnWrites is the time from the end of a reconcile that wrote its status to the start of the next,
+// which is due at once. Upstream's builder starts that on a stale cache.
+func BenchmarkWaitForOwnWrites(b *testing.B) {
+	g := NewWithT(b)
+	env, err := envtest.Start(b.Context(), envtest.Options{Scheme: testapi.Scheme(), CRDs: testapi.CRDs()})
+	g.Expect(err).NotTo(HaveOccurred())
+	b.Cleanup(func() { g.Expect(env.Stop()).To(Succeed()) })
+
+	type setUp = func(manager.Manager, source.Source, reconcile.Func) error
+	followUp := func(opts manager.Options, complete setUp) func() time.Duration {
+		namespace, err := env.NewNamespace(b.Context())
+		g.Expect(err).NotTo(HaveOccurred())
+		w := &testapi.Widget{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "w"}}
+		g.Expect(env.Client.Create(b.Context(), w)).To(Succeed())
+		opts.Scheme, opts.Metrics.BindAddress, opts.Controller.SkipNameValidation = testapi.Scheme(), "0", ptr.To(true)
+		opts.Cache.DefaultNamespaces = map[string]cache.Config{namespace: {}}
+		mgr, err := manager.New(env.Config, opts)
+		g.Expect(err).NotTo(HaveOccurred())
+
+		var queue enqueue.Queue
+		var ended time.Time
+		gaps, request := make(chan time.Duration), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(w)}
+		g.Expect(complete(mgr, source.Func(func(_ context.Context, q enqueue.Queue) error {
+			queue = q
+			return nil
+		}), func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+			if !ended.IsZero() {
+				gap := time.Since(ended)
+				ended = time.Time{}
+				gaps <- gap
+				return reconcile.Result{}, nil
+			}
+			stamp := fmt.Appendf(nil, `{"status":{"heartbeat":%d}}`, time.Now().UnixMicro())
+			err := mgr.GetClient().Status().Patch(ctx, w, client.RawPatch(types.MergePatchType, stamp))
+			queue.Add(request)
+			ended = time.Now()
+			return reconcile.Result{}, err
+		})).To(Succeed())
+		go func() { _ = mgr.Start(b.Context()) }()
+		<-gaps
+		return func() time.Duration {
+			queue.Add(request)
+			return <-gaps
+		}
+	}
+	rounds := []func() time.Duration{
+		followUp(manager.Options{}, func(mgr manager.Manager, src source.Source, r reconcile.Func) error {
+			return ctrl.NewControllerManagedBy(mgr).For(&testapi.Widget{}).WatchesRawSource(src).
+				WithEventFilter(predicate.GenerationChangedPredicate{}).Complete(r)
+		}),
+		followUp(builder.Instrument(manager.Options{}), func(mgr manager.Manager, src source.Source, r reconcile.Func) error {
+			return builder.ControllerManagedBy(mgr).For(&testapi.Widget{}).WatchesRawSource(src).Complete(r)
+		}),
+	}
+	gaps := make([][]time.Duration, len(rounds))
+	for b.Loop() {
+		for i, round := range rounds {
+			gaps[i] = append(gaps[i], round())
+		}
+	}
+	milliseconds := func(of []time.Duration, share float64) float64 {
+		slices.Sort(of)
+		return of[int(share*float64(len(of)))].Seconds() * 1000
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(milliseconds(gaps[1], 0.5)-milliseconds(gaps[0], 0.5), "added-ms-p50")
+	b.ReportMetric(milliseconds(gaps[1], 0.99)-milliseconds(gaps[0], 0.99), "added-ms-p99")
 }

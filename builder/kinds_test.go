@@ -26,7 +26,7 @@ var _ = It("hears a content edit of every kind, where upstream's generation filt
 		Edit   json.RawMessage
 	}
 	Expect(yaml.Unmarshal(Must(os.ReadFile("testdata/kinds.yaml")), &kinds)).To(Succeed())
-	Expect(kinds).To(HaveLen(27))
+	Expect(kinds).To(HaveLen(28))
 
 	op := NewOperator()
 	generation := builder.When(predicates.GenerationChanged())

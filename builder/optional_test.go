@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/quietwatch/quietwatch/builder"
@@ -106,6 +107,25 @@ var _ = Describe("Optional", func() {
 		Eventually(func() []string { return Log.Lines("Failed to watch") }).ShouldNot(BeEmpty())
 		Eventually(func() error { return Create(definition())(ctx) }).Should(Succeed())
 		works()
+	})
+
+	It("wakes the owners when a CRD that had no object is removed and returns", func(ctx SpecContext) {
+		kind, crd := LateKind()
+		op := NewOperator()
+		Do(ctx, Install(crd), Create(Widget("owner", testapi.Spec{})))
+		var owns, watches tally
+		thing := Unstructured(kind, "")
+		Expect(widgets(op).Named("watches").Watches(thing, &handler.EnqueueRequestForObject{}, builder.Optional()).
+			Complete(&watches)).To(Succeed())
+		run(ctx, op, widgets(op).Owns(thing, builder.Optional()), &owns)
+
+		Do(ctx, Delete(crd))
+		Eventually(func() []string { return Log.Lines("Failed to watch") }).ShouldNot(BeEmpty())
+		Expect(owns.Load()).To(BeEquivalentTo(1))
+		Eventually(Create(crd)).WithContext(ctx).Should(Succeed())
+		Eventually(owns.Load, time.Minute).Should(BeEquivalentTo(2))
+		Step(ctx, op)
+		Expect([]int32{owns.Load(), watches.Load()}).To(Equal([]int32{2, 1}))
 	})
 
 	It("must be said of a referrer whose CRD is absent", func() {

@@ -73,6 +73,8 @@ func Loud() Option {
 // Optional lets the manager start although the kind's CRD is absent. The watch begins within seconds of its
 // arrival, and on Owns that wakes every owner once, so that it can make its children. It needs no right to read CRDs.
 //
+// With [Instrument], the owners also wake when a CRD that was removed returns.
+//
 // While the kind is absent, the watch asks the API server's discovery for it every two seconds.
 func Optional() Option {
 	return option(func(s *settings) { s.optional = true })
@@ -81,7 +83,9 @@ func Optional() Option {
 // WithPredicates means what it does upstream: all must pass, on every type of event. It replaces the watch's
 // default rule, and may be given once.
 //
-// On For, a change of a quietwatch.dev/ annotation wakes whatever the predicates say.
+// On For, a change of a quietwatch.dev/ annotation or of a reference wakes whatever the predicates say of that update.
+// But an object that they refuse as a create, a delete and a generic event alike belongs to another controller, and
+// no annotation or reference wakes it.
 func WithPredicates(predicates ...predicate.Predicate) Option {
 	return option(func(s *settings) { s.predicates = append(s.predicates, predicates) })
 }

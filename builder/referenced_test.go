@@ -1,10 +1,15 @@
 package builder_test
 
 import (
+	"encoding/json"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/quietwatch/quietwatch/builder"
@@ -63,6 +68,35 @@ var _ = Describe("WatchesReferenced", func() {
 		run(ctx, op, widgets(op).WatchesReferenced(&corev1.Secret{}, handlers.ByPath("spec.refs")), Idle)
 		Expect(Step(ctx, op, Create(elsewhere))).To(WakeOnly("widget", far, joined))
 		Expect(Step(ctx, op, Create(secret))).To(WakeOnly("widget", near))
+	})
+
+	It("follows a label selector beside the name", func(ctx SpecContext) {
+		kind, crd := LateKind()
+		Do(ctx, Install(crd))
+		thing := func(name, ref string) *unstructured.Unstructured {
+			u := Unstructured(kind, name)
+			Expect(json.Unmarshal([]byte(`{"spec":{"from":`+ref+`}}`), &u.Object)).To(Succeed())
+			Do(ctx, Create(u))
+			return u
+		}
+		selects := []client.Object{
+			thing("labels", `{"name":"other","selector":{"matchLabels":{"team":"blue"}}}`),
+			thing("no-name", `{"labelSelector":{"matchExpressions":[{"key":"team","operator":"Exists"}]}}`),
+			thing("map", `{"name":"","selector":{"team":"blue"}}`),
+			thing("text", `{"selector":"team in (blue)"}`),
+		}
+		named := thing("named", `{"name":"s","selector":{"matchLabels":{"team":"red"}}}`)
+		thing("another-kind", `{"kind":"ConfigMap","selector":{"team":"blue"}}`)
+		typed := Widget("typed", testapi.Spec{Ref: &testapi.Ref{Name: "other"}})
+		typed.Spec.Ref.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"team": "blue"}}
+		Do(ctx, Create(typed), Create(Widget("unset", testapi.Spec{Ref: &testapi.Ref{Name: "other"}})))
+		Expect(widgets(op).WatchesReferenced(secret, handlers.ByPath("spec.ref")).Complete(Idle)).To(Succeed())
+		run(ctx, op, builder.ControllerManagedBy(op.Manager).For(named).
+			WatchesReferenced(secret, handlers.ByPath("spec.from")), Idle)
+
+		Expect(Step(ctx, op, Create(secret))).To(And(WakeOnly("thing", named), envtest.BeQuiet("widget")))
+		Expect(Step(ctx, op, Relabel(secret, "team", "blue"))).
+			To(And(WakeOnly("thing", append(selects, named)...), WakeOnly("widget", typed)))
 	})
 
 	It("follows a reference to another API version of the target", func(ctx SpecContext) {

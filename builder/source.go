@@ -11,7 +11,7 @@ import (
 
 // Source is a watch such as Watches makes, for a running controller, another cluster or another builder.
 //
-// It serves one controller. [IgnoreOwnWrites] and the guard against stale reads work only in a controller that
+// It serves one controller. [IgnoreOwnWrites] and the wait for own writes work only in a controller that
 // this package built.
 func Source(
 	c cluster.Cluster, kind client.Object, h handler.EventHandler, opts ...WatchesOption,

@@ -2,6 +2,7 @@ package handlers_test
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -11,9 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/quietwatch/quietwatch/builder"
 	"github.com/quietwatch/quietwatch/envtest"
 	"github.com/quietwatch/quietwatch/handlers"
 	"github.com/quietwatch/quietwatch/internal/enqueue"
@@ -85,6 +89,36 @@ var _ = Describe("a Trigger", func() {
 		Expect(<-started).To(Succeed())
 		Eventually(func() (int, error) { return trigger.Notify(ctx, arn) }).Should(Equal(1))
 	})
+
+	DescribeTable("on a replica that does not lead", func(ctx SpecContext, queues bool, elected ...bool) {
+		Do(ctx, Create(&coordinationv1.Lease{ObjectMeta: Meta("leader"), Spec: coordinationv1.LeaseSpec{
+			HolderIdentity: ptr.To("another"), LeaseDurationSeconds: ptr.To(int32(3600)), RenewTime: ptr.To(metav1.NowMicro()),
+		}}))
+		op, ran := NewOperator(func(opts *manager.Options) {
+			opts.LeaderElection, opts.LeaderElectionNamespace, opts.LeaderElectionID = true, Namespace, "leader"
+		}), make(chan string, 10)
+		trigger := Must(handlers.NewTrigger(op.Manager, &testapi.Widget{}, secretNames))
+		for i, needed := range elected {
+			Expect(builder.ControllerManagedBy(op.Manager).Named(fmt.Sprint("widget", i)).WatchesRawSource(trigger).
+				WithOptions(controller.Options{NeedLeaderElection: &needed}).
+				Complete(reconcile.Func(func(_ context.Context, request reconcile.Request) (reconcile.Result, error) {
+					ran <- request.Name
+					return reconcile.Result{}, nil
+				}))).To(Succeed())
+		}
+		go func() { _ = op.Start(ctx) }() // With a controller that waits to lead, it never settles.
+		if queues {
+			Expect(trigger.Notify(ctx, arn)).To(Equal(1))
+			Eventually(ran).Should(Receive(Equal("both")))
+		} else {
+			Expect(op.Manager.GetCache().WaitForCacheSync(ctx)).To(BeTrue())
+			Expect(trigger.Notify(ctx, arn)).Error().To(MatchError(handlers.ErrNotLeader))
+		}
+		Expect(op.Manager.Elected()).NotTo(BeClosed())
+	},
+		Entry("queues for a controller that needs no election", true, false),
+		Entry("refuses if another of its controllers needs one", false, false, true),
+	)
 
 	It("says so if no controller has it", func(ctx SpecContext) {
 		op := NewPlainOperator()

@@ -93,14 +93,6 @@ func dependOn(tb testing.TB, count int) *tracking.Kind {
 	return kind
 }
 
-func heap() float64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
-}
-
 // BenchmarkTrackedGet counts the recording and the release of each dependency, in reconciles that read ten Pods.
 func BenchmarkTrackedGet(b *testing.B) {
 	var pods []client.Object
@@ -144,13 +136,13 @@ func BenchmarkEventForNobody(b *testing.B) {
 func memory(tb testing.TB, count int) (each, left float64) {
 	tracked := newBench(tb)
 	tracked.depend(1)
-	start := heap()
+	start := testcache.Heap()
 	tracked.depend(count)
-	full := heap()
+	full := testcache.Heap()
 	for i := range count {
 		tracked.reconcile(fmt.Sprint("object-", i), func(context.Context) {})
 	}
-	end := heap()
+	end := testcache.Heap()
 	runtime.KeepAlive(tracked)
 	return (full - start) / float64(count), end - start
 }

@@ -61,3 +61,5 @@
   edit: {spec: {value: a}}
 - object: {apiVersion: test.quietwatch.dev/v1, kind: Gadget}
   edit: {spec: {value: a}}
+- object: {apiVersion: apps/v1, kind: ControllerRevision, revision: 1, data: {a: b}}
+  edit: {revision: 2}

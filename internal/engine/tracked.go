@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"maps"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -56,7 +57,7 @@ func (c *Controller) stopTracking(w *Watch) {
 }
 
 // informerRemoved wakes the requests that still depend on a removed informer, so that their next read starts another.
-// The request that removed it has had its say.
+// That would undo the removal, so it leaves out the request that removed it, and those whose For object is gone.
 func (c *Controller) informerRemoved(ctx context.Context, w *Watch) {
 	w.tracked.Retire()
 	c.stopTracking(w)
@@ -64,6 +65,9 @@ func (c *Controller) informerRemoved(ctx context.Context, w *Watch) {
 	if r, ok := runctx.From[*run](ctx); ok && r.controller == c {
 		requests.Delete(r.request)
 	}
+	maps.DeleteFunc(requests, func(request reconcile.Request, _ sets.Empty) bool {
+		return c.primary != nil && c.primary.peek(request.NamespacedName) == nil
+	})
 	addAll(c.queueFor(journal.Cause{Watch: w.account, Event: journal.Generic}), requests)
 }
 

@@ -11,6 +11,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quietwatch/quietwatch/internal/testing/testcache"
 )
 
 func newPacer() *Pacer { return New(&Resolved{Policy: defaults}) }
@@ -56,18 +58,12 @@ func TestJitterKeepsAnIntervalAboveZero(t *testing.T) {
 
 func BenchmarkPacingState(b *testing.B) {
 	const count = 100_000
-	heap := func() float64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc)
-	}
 	for b.Loop() {
-		p, start := newPacer(), heap()
+		p, start := newPacer(), testcache.Heap()
 		for i := range count {
 			runOnce(p, fmt.Sprint("object-", i), nil)
 		}
-		b.ReportMetric((heap()-start)/count, "bytes/object")
+		b.ReportMetric((testcache.Heap()-start)/count, "bytes/object")
 		runtime.KeepAlive(p)
 	}
 }

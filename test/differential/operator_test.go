@@ -64,7 +64,8 @@ var ways = []way{
 }
 
 // reconciler gives each Widget a ConfigMap and a status with its value and its Secret's, and as many workers with
-// generated names as its size says. It reads from the cache, and trusts the other writer's event after a conflict.
+// generated names as its size says. A label is copied to the status alone. It reads from the cache, and trusts the
+// other writer's event after a conflict.
 type reconciler struct {
 	client.Client
 	reconciles *atomic.Int64
@@ -91,11 +92,14 @@ func (r reconciler) converge(ctx context.Context, key client.ObjectKey) error {
 		return err
 	}
 	want := wanted(w, secret)
-	if err := cmp.Or(r.scale(ctx, w), r.writeChild(ctx, w, want)); err != nil || w.Status.Value == want {
+	if err := cmp.Or(r.scale(ctx, w), r.writeChild(ctx, w, want)); err != nil {
 		return err
 	}
+	if w.Status.Value == want && w.Status.Phase == w.Labels["note"] {
+		return nil
+	}
 	patch := client.MergeFrom(w.DeepCopy())
-	if w.Status.Value = want; patches(w.Name) {
+	if w.Status.Value, w.Status.Phase = want, w.Labels["note"]; patches(w.Name) {
 		return r.Status().Patch(ctx, w, patch)
 	}
 	return r.Status().Update(ctx, w)

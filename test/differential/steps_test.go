@@ -34,7 +34,7 @@ func (w *world) step() {
 		}
 	case dice < 16:
 		lag := time.Duration(w.random.IntN(300)) * time.Millisecond
-		[]*testproxy.Proxy{w.widgetWatch, w.rest}[w.random.IntN(2)].DelayWatches(lag)
+		[]*testproxy.Proxy{w.inputs, w.outputs}[w.random.IntN(2)].DelayWatches(lag)
 		w.edit(name, value)
 		w.edit(name, value+"b")
 	case dice < 22:
@@ -99,15 +99,16 @@ func (w *world) giveTimeToConverge(name string) {
 
 // undoOwnWrite restores the child while its watch is cut, so that a relist shows no change.
 func (w *world) undoOwnWrite(name, value string) {
+	w.patch(w.widget(name), `{"spec":{"size":0}}`) // The relist would repeat its workers, and wake it by luck.
 	w.giveTimeToConverge(name)
 	before, _ := w.read()
-	release := w.rest.HoldWatches()
+	release := w.outputs.HoldWatches()
 	defer release()
 	w.setValue(name, value)
 	w.giveTimeToConverge(name)
 	w.patch(w.child(name), `{"data":{"v":%q}}`, before[name].Child)
 	if w.relists++; w.relists <= maxRelists {
-		w.rest.ExpireWatches()
+		w.outputs.ExpireWatches()
 		// No step follows before the relist: a child that came and went would leave no event for either builder.
 		w.patch(w.child(tick), `{"data":{"relist":"%d"}}`, w.relists)
 		release()
@@ -121,7 +122,7 @@ func (w *world) undoOwnWrite(name, value string) {
 
 // outlastTheWait holds the children's events for longer than a request waits for its own writes.
 func (w *world) outlastTheWait(name, value string) {
-	defer w.rest.HoldWatches()()
+	defer w.outputs.HoldWatches()()
 	before := w.widget(name)
 	w.Expect(w.live.Get(w.ctx, client.ObjectKeyFromObject(before), before)).To(Succeed())
 	w.patch(w.widget(name), `{"spec":{"value":%q,"size":%d}}`, value, before.Spec.Size+1)
@@ -154,15 +155,27 @@ func (w *world) breakWrites(rw http.ResponseWriter, r *http.Request, next http.H
 	fault.strike(rw, r, next)
 }
 
-// withFault makes an edit that leads to each kind of write, and breaks one of them.
+// causeWrite makes an edit that leads to a write to the path. Another write's event would cover for a lost one, so it
+// leads to as few others as it can.
+func (w *world) causeWrite(path, name, value string) {
+	switch widget := w.widget(name); {
+	case strings.HasSuffix(path, "/status"):
+		w.patch(widget, `{"metadata":{"labels":{"note":%q}}}`, value)
+	case strings.HasSuffix(path, name):
+		w.setValue(name, value)
+	default:
+		w.Expect(w.live.Get(w.ctx, client.ObjectKeyFromObject(widget), widget)).To(Succeed())
+		w.patch(widget, `{"spec":{"size":%d}}`, widget.Spec.Size+1)
+	}
+}
+
+// withFault causes a write to the path, and breaks it.
 func (w *world) withFault(path, name, value string, strike func(http.ResponseWriter, *http.Request, http.Handler)) {
 	fault := &writeFault{path: path, strike: strike}
 	w.mu.Lock()
 	w.faults = append(w.faults, fault)
 	w.mu.Unlock()
-	widget := w.widget(name)
-	w.Expect(w.live.Get(w.ctx, client.ObjectKeyFromObject(widget), widget)).To(Succeed())
-	w.patch(widget, `{"spec":{"value":%q,"size":%d}}`, value, widget.Spec.Size+1)
+	w.causeWrite(path, name, value)
 	w.giveTime(fault.struck.Load)
 	w.mu.Lock()
 	w.faults = nil
@@ -200,7 +213,7 @@ func (w *world) landLate(path, name, value string) {
 		w.mu.Unlock()
 		rw.WriteHeader(http.StatusGatewayTimeout)
 	})
-	w.setValue(name, value+"b")
+	w.causeWrite(path, name, value+"b")
 	w.giveTimeToConverge(name)
 }
 

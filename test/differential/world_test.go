@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -44,9 +45,10 @@ type world struct {
 	start     func()
 	operator  *envtest.Operator
 
-	// The Widgets' watch has a proxy of its own. A relist of them would wake every request, and hide what was lost.
-	widgetWatch, rest *testproxy.Proxy
-	relists           int
+	// Widgets and Secrets are watched through a proxy of their own. A relist of them would wake every request, and
+	// hide what was lost.
+	inputs, outputs *testproxy.Proxy
+	relists         int
 
 	mu     sync.Mutex
 	faults []*writeFault
@@ -54,11 +56,11 @@ type world struct {
 }
 
 // state is what the operator has made of each Widget.
-type state map[string]outputs
+type state map[string]result
 
-type outputs struct {
-	Child, Status string
-	Workers       int64
+type result struct {
+	Child, Status, Note string
+	Workers             int64
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)
@@ -70,18 +72,18 @@ func newWorld(t *testing.T, env *envtest.Environment, random *rand.Rand, way way
 	var err error
 	w.namespace, err = env.NewNamespace(w.ctx)
 	w.Expect(err).NotTo(HaveOccurred())
-	for _, proxy := range []**testproxy.Proxy{&w.widgetWatch, &w.rest} {
+	for _, proxy := range []**testproxy.Proxy{&w.inputs, &w.outputs} {
 		*proxy, err = testproxy.Start(env.Config)
 		w.Expect(err).NotTo(HaveOccurred())
 		t.Cleanup((*proxy).Close)
 	}
-	w.rest.Intercept(w.breakWrites)
-	config := rest.CopyConfig(w.rest.Config)
+	w.outputs.Intercept(w.breakWrites)
+	config := rest.CopyConfig(w.outputs.Config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(r *http.Request) (*http.Response, error) {
-			if strings.HasSuffix(r.URL.Path, "/widgets") {
+			if kind := path.Base(r.URL.Path); kind == "widgets" || kind == "secrets" {
 				r = r.Clone(r.Context())
-				r.URL.Host = strings.TrimPrefix(w.widgetWatch.Config.Host, "http://")
+				r.URL.Host = strings.TrimPrefix(w.inputs.Config.Host, "http://")
 			}
 			return next.RoundTrip(r)
 		})
@@ -156,7 +158,7 @@ func (w *world) read() (actual, right state) {
 			continue
 		}
 		i := slices.IndexFunc(values.Items, func(s corev1.Secret) bool { return s.Name == widget.Spec.SecretName })
-		want, got := wanted(&widget, &values.Items[i]), outputs{Status: widget.Status.Value}
+		want, got := wanted(&widget, &values.Items[i]), result{Status: widget.Status.Value, Note: widget.Status.Phase}
 		for _, child := range children.Items {
 			if child.Name == widget.Name {
 				got.Child = child.Data["v"]
@@ -164,7 +166,8 @@ func (w *world) read() (actual, right state) {
 				got.Workers++
 			}
 		}
-		actual[widget.Name], right[widget.Name] = got, outputs{Child: want, Status: want, Workers: widget.Spec.Size}
+		actual[widget.Name] = got
+		right[widget.Name] = result{Child: want, Status: want, Note: widget.Labels["note"], Workers: widget.Spec.Size}
 	}
 	return actual, right
 }
@@ -172,8 +175,8 @@ func (w *world) read() (actual, right state) {
 // heal ends the faults, and returns the state in which the operator settles. That must be the right one.
 func (w *world) heal() (settled state) {
 	w.landLateWrites()
-	w.widgetWatch.DelayWatches(0)
-	w.rest.DelayWatches(0)
+	w.inputs.DelayWatches(0)
+	w.outputs.DelayWatches(0)
 	w.Eventually(func(g Gomega) {
 		actual, right := w.read()
 		g.Expect(actual).To(Equal(right))

@@ -22,6 +22,9 @@ var noise = []string{
 	"status.conditions[*].lastProbeTime", "status.conditions[*].lastHeartbeatTime",
 }
 
+// serverSet changes, or differs between a list and a watch, without any write naming it.
+var serverSet = []string{"apiVersion", "kind", "metadata.resourceVersion", "metadata.generation"}
+
 // The parts of an object that rules speak of. Substance, Desired, Content and Status leave out noise.
 var (
 	Everything = &Part{root: everything}
@@ -33,8 +36,8 @@ var (
 	Content = quiet(nil, "metadata", "status")
 	Status  = quiet([]string{"status"})
 	// Stored is all that a write can change, noise included. StoredFields leaves out managedFields too.
-	Stored       = except("apiVersion", "kind", "metadata.resourceVersion", "metadata.generation")
-	StoredFields = except("apiVersion", "kind", "metadata.resourceVersion", "metadata.generation", "metadata.managedFields")
+	Stored       = except(serverSet...)
+	StoredFields = except(append(serverSet, "metadata.managedFields")...)
 )
 
 // Part is some of an object's fields. It plans their comparison once for each Go type.

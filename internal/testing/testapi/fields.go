@@ -21,6 +21,8 @@ type Ref struct {
 	Kind       string `json:"kind,omitempty"`
 	Namespace  string `json:"namespace,omitempty"`
 	Name       string `json:"name,omitempty"`
+
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 }
 
 // Status has fields for a controller under test and for other writers.

@@ -4,7 +4,9 @@ package testcache
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
+	"net/http/httptest"
 	"reflect"
 	"sync"
 	"testing"
@@ -52,7 +54,8 @@ func New(tb testing.TB, opts manager.Options, objects ...client.Object) *Manager
 		return toolscache.NewSharedIndexInformer(feed{m, reflect.TypeOf(kind)}, kind, resync, indexers)
 	}
 	var err error
-	if m.Manager, err = manager.New(&rest.Config{Host: "offline.invalid", Transport: refuse{}}, opts); err != nil {
+	config := &rest.Config{Host: "offline.invalid", Transport: offline{opts.Scheme}}
+	if m.Manager, err = manager.New(config, opts); err != nil {
 		tb.Fatal(err)
 	}
 	return m
@@ -108,6 +111,21 @@ func (f feed) Watch(metav1.ListOptions) (watch.Interface, error) {
 	return watch.NewProxyWatcher(f.manager.events(f.kind)), nil
 }
 
-type refuse struct{}
+// offline tells discovery that every kind of the scheme is served, and refuses all other requests.
+type offline struct{ scheme *runtime.Scheme }
 
-func (refuse) RoundTrip(*http.Request) (*http.Response, error) { return nil, http.ErrNotSupported }
+func (o offline) RoundTrip(r *http.Request) (*http.Response, error) {
+	var served metav1.APIResourceList
+	for kind := range o.scheme.AllKnownTypes() {
+		if version := kind.GroupVersion().String(); r.URL.Path == "/api/"+version || r.URL.Path == "/apis/"+version {
+			served.APIResources = append(served.APIResources, metav1.APIResource{Kind: kind.Kind})
+		}
+	}
+	if len(served.APIResources) == 0 {
+		return nil, http.ErrNotSupported
+	}
+	reply := httptest.NewRecorder()
+	reply.Header().Set("Content-Type", "application/json")
+	err := json.NewEncoder(reply).Encode(served)
+	return reply.Result(), err
+}
