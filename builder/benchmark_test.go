@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +19,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -90,6 +92,7 @@ func raceUpstream(b *testing.B, opts manager.Options) {
 // BenchmarkWaitForOwnWrites is the time from the end of a reconcile that wrote its status to the start of the next,
 // which is due at once. Upstream's builder starts that on a stale cache.
 func BenchmarkWaitForOwnWrites(b *testing.B) {
+	log.SetLogger(logr.Discard())
 	g := NewWithT(b)
 	env, err := envtest.Start(b.Context(), envtest.Options{Scheme: testapi.Scheme(), CRDs: testapi.CRDs()})
 	g.Expect(err).NotTo(HaveOccurred())

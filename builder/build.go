@@ -89,7 +89,7 @@ func (b *Builder) controllerOptions(p *plan) controller.Options {
 				return log.WithValues("namespace", request.Namespace, "name", request.Name)
 			}
 			ref := klog.KRef(request.Namespace, request.Name)
-			return log.WithValues(kind, ref).WithValues("namespace", request.Namespace, "name", request.Name)
+			return log.WithValues(kind, ref, "namespace", request.Namespace, "name", request.Name)
 		}
 	}
 	return options
