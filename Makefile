@@ -12,7 +12,7 @@ NEWEST := sigs.k8s.io/controller-runtime@v0.25.3 \
 	github.com/onsi/ginkgo/v2@v2.34.0 github.com/onsi/gomega@v1.44.0
 
 # Each operator's generated ClusterRole is named after its folder.
-OPERATORS := buckets flags provider tracked
+OPERATORS := buckets flags moved provider tracked
 
 FUZZTIME := 30s
 
@@ -46,11 +46,11 @@ test-install: ## Test an operator outside the checkout, with this module from a 
 apidiff: apidiff-tool ## Fail if the exported API breaks that of the last release, or of BASE=<commit>
 	hack/apidiff.sh "$(BASE)"
 
-demo: ## Count the reconciles of 29 controllers, with and without quietwatch
-	@go run ./examples/fleet
+demo: ## Count reconciles and writes with and without quietwatch: of 29 controllers, and of an ordinary operator
+	@go run ./examples/fleet && echo && go run ./examples/moved/demo
 
 demo-newest: ## Run the demo on the newest supported versions
-	@hack/with-versions.sh "$(NEWEST)" go run ./examples/fleet
+	@hack/with-versions.sh "$(NEWEST)" $(MAKE) --no-print-directory demo
 
 soak: ## Compare this builder with upstream's through 200 seeds of random edits and faults
 	go test ./test/differential -count=1 -timeout 2h -v -seeds 200

@@ -158,3 +158,39 @@ func BenchmarkWaitForOwnWrites(b *testing.B) {
 	b.ReportMetric(milliseconds(gaps[1], 0.5)-milliseconds(gaps[0], 0.5), "added-ms-p50")
 	b.ReportMetric(milliseconds(gaps[1], 0.99)-milliseconds(gaps[0], 0.99), "added-ms-p99")
 }
+
+// BenchmarkSkippedWrite compares an update of a three-container Pod that is skipped with one that is sent and changes
+// nothing.
+func BenchmarkSkippedWrite(b *testing.B) {
+	log.SetLogger(logr.Discard())
+	g, ctx := NewWithT(b), b.Context()
+	env, err := envtest.Start(ctx, envtest.Options{})
+	g.Expect(err).NotTo(HaveOccurred())
+	b.Cleanup(func() { g.Expect(env.Stop()).To(Succeed()) })
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "p"}, Spec: testapi.Pod("p").Spec}
+	pod.Spec.Priority = nil
+	g.Expect(env.Client.Create(ctx, pod)).To(Succeed())
+
+	opts := builder.Instrument(manager.Options{})
+	opts.Metrics.BindAddress, opts.Controller.SkipNameValidation = "0", ptr.To(true)
+	mgr, err := manager.New(env.Config, opts)
+	g.Expect(err).NotTo(HaveOccurred())
+	reconciling := make(chan context.Context)
+	g.Expect(builder.ControllerManagedBy(mgr).For(pod).SkipNoOpWrites().Complete(
+		reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+			reconciling <- ctx
+			<-ctx.Done()
+			return reconcile.Result{}, nil
+		}))).To(Succeed())
+	go func() { _ = mgr.Start(ctx) }()
+	update := func(ctx context.Context, c client.Client) func() {
+		return func() {
+			if err := c.Update(ctx, pod); err != nil {
+				b.Fatal(err)
+			}
+		}
+	}
+	ns := testcache.Race(b, update(ctx, env.Client), update(<-reconciling, mgr.GetClient()))
+	b.ReportMetric(ns[1], "ns/skipped")
+	b.ReportMetric(ns[0]/ns[1], "x-cheaper-than-sent")
+}

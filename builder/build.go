@@ -54,6 +54,7 @@ func (b *Builder) assemble(p *plan, r reconcile.Reconciler) (controller.Controll
 		Name: p.name, Reconciler: r, Options: b.controllerOptions(p),
 		Primary: p.primary, Watches: p.watches, Sources: b.sources,
 		Tracker: p.tracker, Pacing: p.pacing, Overrides: b.overrides, ObserveOnly: b.observeOnly,
+		MaxDelay: b.maxDelay, SkipNoOps: b.skipNoOps,
 	})
 }
 

@@ -2,6 +2,7 @@ package builder
 
 import (
 	"errors"
+	"time"
 
 	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -32,6 +33,8 @@ type Builder struct {
 	policy         *pace.Policy
 	overrides      *pace.Overrides
 	observeOnly    bool
+	maxDelay       time.Duration
+	skipNoOps      bool
 	errs           []error
 }
 

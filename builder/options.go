@@ -30,6 +30,7 @@ type settings struct {
 
 	loud, onlyMetadata, everyOwner bool
 	optional, ignoreOwnWrites      bool
+	retiring                       bool
 	nilOption                      bool
 }
 

@@ -9,7 +9,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/quietwatch/quietwatch/internal/engine"
-	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/pace"
 	"github.com/quietwatch/quietwatch/internal/reference"
@@ -27,6 +26,8 @@ type plan struct {
 	extras   []string // what else Describe has to say
 	warnings []string // of mistakes that earlier releases accepted
 	errs     []error
+
+	adaptive, observeOnly bool
 }
 
 // Describe returns each watch and its rule, defaults included, and the mistakes that Build would refuse.
@@ -45,13 +46,23 @@ func (b *Builder) Describe() string {
 
 func (p *plan) lines() (lines []string) {
 	for _, w := range p.watches {
-		lines = append(lines, w.Name+": "+w.Describe())
+		lines = append(lines, p.describe(w))
 	}
 	return append(lines, p.extras...)
 }
 
+func (p *plan) describe(w *engine.Watch) string {
+	return w.Name + ": " + w.Describe(p.adaptive, p.observeOnly)
+}
+
+func (p *plan) checkRetiring(w *engine.Watch) {
+	if w.Retiring && !p.observeOnly {
+		p.fail(w.Mistake(engine.ErrRetiring))
+	}
+}
+
 func (b *Builder) plan() *plan {
-	p := &plan{name: b.name}
+	p := &plan{name: b.name, adaptive: b.maxDelay > 0, observeOnly: b.observeOnly}
 	if object.IsNil(b.mgr) {
 		p.fail(errors.New("the manager is nil"))
 		return p
@@ -71,7 +82,8 @@ func (b *Builder) plan() *plan {
 		if object.IsNil(src) {
 			p.fail(errors.New("WatchesRawSource: the source is nil"))
 		} else if w, ok := src.(*engine.Watch); ok {
-			p.extras = append(p.extras, w.Name+": "+w.Describe())
+			p.extras = append(p.extras, p.describe(w))
+			p.checkRetiring(w)
 		} else {
 			p.extras = append(p.extras, engine.SourceName(src)+": untouched")
 		}
@@ -80,12 +92,7 @@ func (b *Builder) plan() *plan {
 		b.planReads(p)
 	}
 	b.planPacing(p)
-	if b.observeOnly {
-		p.extras = append(p.extras, "ObserveOnly: the rules are judged, and drop nothing")
-		if intercept.Of(b.mgr) == nil {
-			p.fail(needsInstrument("ObserveOnly"))
-		}
-	}
+	b.planSavings(p)
 	if b.primary == nil && len(b.others)+len(b.sources) == 0 {
 		p.fail(errors.New("nothing would wake it (call For, Watches or WatchesRawSource)"))
 	}
@@ -101,6 +108,7 @@ func (b *Builder) planWatch(p *plan, d declaration) *engine.Watch {
 		p.fail(err)
 		return nil
 	}
+	p.checkRetiring(w)
 	middles, routing := b.route(p, w, d)
 	if err := errors.Join(err, w.Mistake(routing)); err != nil {
 		p.fail(err)

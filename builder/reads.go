@@ -3,6 +3,7 @@ package builder
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -39,7 +40,14 @@ func (b *Builder) planReads(p *plan) {
 		p.warn("%s starts no informer while the cache has ReaderFailOnMissingInformer, so a read fails unless its "+
 			"kind has one. Give each kind that is read a watch, or call the cache's GetInformer for it", viaReads)
 	}
-	p.extras = append(p.extras, fmt.Sprintf("%s: %s", viaReads, p.tracker))
+	rule := "when AnythingChanged() in what was read"
+	if p.adaptive {
+		rule = "every event of what was read"
+	}
+	if live := p.tracker.LiveKinds(); len(live) > 0 {
+		rule += ", via metadata for " + strings.Join(live, ", ")
+	}
+	p.extras = append(p.extras, fmt.Sprintf("%s: %s", viaReads, rule))
 }
 
 func needsInstrument(feature string) error {

@@ -17,7 +17,9 @@ func (b *Builder) routeReferenced(p *plan, w *engine.Watch, d declaration) (midd
 		return nil, err
 	}
 	for _, index := range resolver.Own {
-		primary.Rule.Repointed = append(primary.Rule.Repointed, index.Repointed)
+		if !w.Retiring {
+			primary.Rule.Repointed = append(primary.Rule.Repointed, index.Repointed)
+		}
 	}
 	// A kind that may be absent gets its informer from its watch.
 	if !primary.Optional {
@@ -41,6 +43,7 @@ func (b *Builder) routeReferenced(p *plan, w *engine.Watch, d declaration) (midd
 			return nil, err
 		}
 		middle.Name = fmt.Sprintf("%s (on the way to %s)", middle.Name, w.Kind.Kind)
+		middle.Rule.Stated, middle.Retiring = w.Rule.Stated, w.Retiring
 		wake(middle, m.Referrers)
 		middles = append(middles, middle)
 	}

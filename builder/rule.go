@@ -18,6 +18,7 @@ type validator interface{ Validate(client.Object) error }
 // setRule fills in r, and checks the options against watched, the object as events will show it.
 func setRule(r *engine.Rule, d declaration, filters []predicate.Predicate, watched client.Object) error {
 	r.Primary, r.Filters = d.method == viaFor, slices.Concat(filters, slices.Concat(d.predicates...))
+	r.Stated = d.loud || len(d.when) > 0
 	var errs []error
 	refuse := func(mistaken bool, mistake string) {
 		if mistaken {

@@ -18,7 +18,7 @@ func newWatch(c cluster.Cluster, d declaration, filters []predicate.Predicate) (
 	if err != nil {
 		return nil, err
 	}
-	w.Handler, w.Optional = d.handler, d.optional
+	w.Handler, w.Optional, w.Retiring = d.handler, d.optional, d.retiring
 	err = setRule(w.Rule, d, filters, w.Object)
 	if (d.method == viaWatches || d.method == viaSource) && object.IsNil(d.handler) {
 		err = errors.Join(err, errors.New("the handler is nil"))

@@ -3,6 +3,7 @@ package explain_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
@@ -21,6 +23,7 @@ import (
 	"github.com/quietwatch/quietwatch/builder"
 	"github.com/quietwatch/quietwatch/envtest"
 	"github.com/quietwatch/quietwatch/explain"
+	"github.com/quietwatch/quietwatch/handlers"
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 	. "github.com/quietwatch/quietwatch/internal/testing/testrig"
@@ -178,6 +181,57 @@ var _ = Describe("ObserveOnly", func() {
 		})
 		Expect(Step(ctx, op, Beat(w))).To(RunTimes(2))
 		expectNoFinding()
+	})
+
+	It("names the kinds that a missed reconcile read and the controller does not watch", func(ctx SpecContext) {
+		observe(ctx, widgets(op).Owns(&corev1.Secret{}),
+			withWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
+				var seen corev1.ConfigMapList
+				err := errors.Join(c.List(ctx, &seen), c.List(ctx, &corev1.SecretList{}))
+				w.Status.Value = fmt.Sprint(len(seen.Items))
+				return errors.Join(err, c.Status().Update(ctx, w), op.Manager.GetCache().List(ctx, &corev1.PodList{}))
+			}))
+		Expect(Step(ctx, op, Create(ConfigMap("unheard")))).To(envtest.BeQuiet())
+		Step(ctx, op, Beat(w))
+		Expect(report(page, Namespace).Missed).To(ConsistOf(HaveField("Unwatched", []string{"ConfigMap", "Pod"})))
+		Expect(Log.Lines("would miss a wake")).To(ConsistOf(ContainSubstring(`"unwatchedKinds":["ConfigMap","Pod"]`)))
+		Expect(get(page, "/")).To(ContainSubstring("not watched:</span> ConfigMap Pod"))
+	})
+
+	It("judges only stated rules beside Adaptive", func(ctx SpecContext) {
+		secret := Secret("s")
+		observe(ctx, widgets(op).Adaptive(time.Hour).
+			Watches(secret, handlers.EnqueueKey(KeyOf(w)), builder.When(predicates.LifecycleOnly())), onWidget(op, step))
+		Step(ctx, op, Create(secret))
+		Step(ctx, op, Rotate(secret))
+		expectNoFinding()
+		Expect(report(page, Namespace).WouldSave).To(BeEquivalentTo(1))
+	})
+
+	It("reports the work that only a Retiring watch caused", func(ctx SpecContext) {
+		named, other := Secret("named"), Secret("other")
+		w.Spec.SecretName = "named"
+		Do(ctx, Create(named), Create(other))
+		// The replacement hears of each event well after the watch that it replaces.
+		slow := builder.WithPredicates(predicate.NewPredicateFuncs(func(client.Object) bool {
+			time.Sleep(50 * time.Millisecond)
+			return true
+		}))
+		observe(ctx, widgets(op).Watches(named, handlers.EnqueueKey(KeyOf(w)), builder.Retiring()).
+			WatchesReferenced(named, handlers.ByPath("spec.secretName"), slow),
+			onWidget(op, func(w *testapi.Widget) {
+				var all corev1.SecretList
+				Expect(Env.Client.List(ctx, &all, client.InNamespace(Namespace))).To(Succeed())
+				w.Status.Value = all.Items[0].ResourceVersion + all.Items[1].ResourceVersion
+			}))
+		for range 3 {
+			Step(ctx, op, Rotate(named))
+		}
+		expectNoFinding()
+		Step(ctx, op, Rotate(other))
+		got := report(page, Namespace)
+		Expect(got.Missed).To(ConsistOf(HaveField("Place", journal.Place{Watch: "Watches Secret", Path: "data[key]"})))
+		Expect(got.Watches[1]).To(And(HaveField("Passed", BeZero()), HaveField("Dropped", BeEquivalentTo(6))))
 	})
 
 	It("passes what Where would drop, and keeps upstream's predicates", func(ctx SpecContext) {

@@ -18,6 +18,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	corev1 "k8s.io/api/core/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -88,6 +89,48 @@ var _ = Describe("the page and the metrics", func() {
 			MatchRegexp(`quietwatch_damped_objects_total{controller=%q} [1-3]\n`, Namespace),
 			Not(ContainSubstring("an-objects-name")),
 		))
+	})
+
+	It("count writes by their result and kind, and the events that IgnoreOwnWrites drops", func(ctx SpecContext) {
+		op, w := NewOperator(), Widget("w", testapi.Spec{})
+		Expect(widgets(op).Owns(&corev1.ConfigMap{}, builder.IgnoreOwnWrites()).SkipNoOpWrites().Complete(
+			withWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
+				child, stale := ConfigMap("child"), w.DeepCopy()
+				stale.ResourceVersion = "1"
+				Expect(c.Update(ctx, stale)).NotTo(Succeed())
+				Expect(c.Update(ctx, ConfigMap("absent"))).NotTo(Succeed())
+				return errors.Join(ctrl.SetControllerReference(w, child, c.Scheme()), c.Create(ctx, child),
+					c.Update(ctx, w), c.Update(ctx, w))
+			}))).To(Succeed())
+		page := Must(explain.Handler(op.Manager))
+		Start(ctx, op)
+		Expect(Step(ctx, op, Create(w))).To(RunTimes(1))
+
+		got := report(page, Namespace)
+		Expect(got.Writes).To(Equal([]journal.WritesReport{
+			{Kind: "ConfigMap", Changed: 1, Failed: 1},
+			{Kind: "Widget.test.quietwatch.dev", Unchanged: 1, Skipped: 1, Conflict: 1},
+		}))
+		Expect(got.Watches[1]).To(And(HaveField("Passed", BeZero()), HaveField("Dropped", BeEquivalentTo(1))))
+		for _, result := range []string{"changed", "unchanged", "skipped", "conflict", "failed"} {
+			Expect(scrape()).To(metric("writes", fmt.Sprintf("$,result=%q", result), 1))
+		}
+		Expect(get(page, "/")).To(ContainSubstring("<td>ConfigMap<td>1<td>0<td>0<td>0<td>1"))
+	})
+
+	It("count postponed events, and show the paths that repeat", func(ctx SpecContext) {
+		op, w := NewOperator(), Widget("w", testapi.Spec{})
+		Expect(widgets(op).Adaptive(time.Hour).Complete(Idle)).To(Succeed())
+		page := Must(explain.Handler(op.Manager))
+		Do(ctx, Create(w))
+		Start(ctx, op)
+		Eventually(func() uint64 {
+			Step(ctx, op, Beat(w))
+			return report(page, Namespace).Watches[0].Postponed
+		}).WithPolling(0).Should(BeEquivalentTo(1))
+		Expect(scrape()).To(metric("postponed_events", `$,watch="For Widget"`, 1))
+		Expect(report(page, Namespace).Latest[0].Causes).To(ConsistOf(HaveField("Paths", []string{"status.heartbeat"})))
+		Expect(get(page, "/")).To(MatchRegexp(`(?s)1 postponed.*repeat most.*a rule could ignore it.*status\.heartbeat`))
 	})
 
 	It("keep names and keys as text, and show no value of a Secret", func(ctx SpecContext) {

@@ -43,11 +43,18 @@ type memoryClient struct {
 	mu      sync.Mutex
 	version int
 	events  []client.Object
+	sent    int
+	// noOp makes each update one that changes nothing, and failure makes it fail.
+	noOp    bool
+	failure error
 }
 
 func (c *memoryClient) Update(_ context.Context, obj client.Object, _ ...client.UpdateOption) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.sent++; c.noOp || c.failure != nil {
+		return c.failure
+	}
 	c.version++
 	obj.SetResourceVersion(fmt.Sprint(c.version))
 	c.events = append(c.events, obj.DeepCopyObject().(client.Object))
@@ -152,4 +159,38 @@ func (p *poker) poke(name string, priority int) {
 	enqueue.Add(*p.queue.Load(), priorityqueue.AddOpts{Priority: &priority},
 		reconcile.Request{NamespacedName: client.ObjectKeyFromObject(widget(name))})
 	synctest.Wait()
+}
+
+// edit changes an object as someone else would. The controller hears of it at once.
+func (b *bubble) edit(obj client.Object, change func()) {
+	change()
+	b.writer.mu.Lock()
+	b.writer.version++
+	obj.SetResourceVersion(fmt.Sprint(b.writer.version))
+	b.writer.mu.Unlock()
+	b.Send(watch.Modified, obj.DeepCopyObject().(client.Object))
+	synctest.Wait()
+}
+
+// count returns how often the object has run so far.
+func (b *bubble) count(name string) int {
+	synctest.Wait()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.runs[name])
+}
+
+// during returns how often the object runs while the function does.
+func (b *bubble) during(name string, f func()) int {
+	before := b.count(name)
+	f()
+	return b.count(name) - before
+}
+
+// repeat calls f at each interval, for so long.
+func repeat(interval, total time.Duration, f func()) {
+	for range total / interval {
+		time.Sleep(interval)
+		f()
+	}
 }

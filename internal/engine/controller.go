@@ -6,10 +6,13 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	k8sevents "k8s.io/client-go/tools/events"
+	"k8s.io/utils/lru"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
@@ -26,8 +29,11 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/pace"
 	"github.com/quietwatch/quietwatch/internal/reference"
+	"github.com/quietwatch/quietwatch/internal/repeats"
 	"github.com/quietwatch/quietwatch/internal/tracking"
 )
+
+const sweepInterval = time.Minute
 
 // Config is a controller as the builder has checked it.
 type Config struct {
@@ -43,6 +49,8 @@ type Config struct {
 	Pacing      *pace.Resolved    // nil without pacing
 	Overrides   *pace.Overrides   // may be nil
 	ObserveOnly bool
+	MaxDelay    time.Duration // zero without Adaptive
+	SkipNoOps   bool
 }
 
 // Controller stands between upstream's controller and the user's reconciler.
@@ -56,19 +64,22 @@ type Controller struct {
 	recorder   k8sevents.EventRecorder // nil unless annotations are allowed
 	primary    *Watch                  // nil with no For
 
-	instrumented, observeOnly, needsLeaderElection bool
+	instrumented, observeOnly, adaptive, skipsNoOps, needsLeaderElection bool
 
 	gate    *gate
 	ledger  ledger
 	journal *journal.Journal
 	pacer   *pace.Pacer
+	repeats *repeats.Learner  // nil unless Adaptive postpones
+	replies *lru.Cache        // writtenObject to its last version
 	tracker *tracking.Tracker // nil without WatchesReads
 	tracked sync.Map          // object.InformerKey to *Watch
 
 	lifetime context.Context // set before the first reconcile
 
-	mu       sync.Mutex // guards declared, and orders the changes of watches
+	mu       sync.Mutex // guards the next two, and orders the changes of watches
 	declared []*Watch
+	rawKinds []schema.GroupKind       // those that raw sources are known to watch
 	watches  atomic.Pointer[[]*Watch] // those that the ledger follows
 }
 
@@ -81,6 +92,13 @@ func New(mgr manager.Manager, config Config) (controller.Controller, error) {
 		log: options.LogConstructor(nil), primary: config.Primary, instrumented: intercept.Of(mgr) != nil,
 		observeOnly: config.ObserveOnly, needsLeaderElection: ptr.Deref(options.NeedLeaderElection, true),
 		journal: journal.New(config.Name, config.ObserveOnly), pacer: pace.New(config.Pacing), tracker: config.Tracker,
+		adaptive: config.MaxDelay > 0, skipsNoOps: config.SkipNoOps, replies: lru.New(rememberedReplies),
+	}
+	if c.adaptive && !c.observeOnly {
+		c.repeats = repeats.New(config.MaxDelay)
+	}
+	if c.skipsNoOps {
+		intercept.TrafficOf(mgr).Follow() // From now on, so that no write is in flight unseen when the first watch begins.
 	}
 	c.identity = enqueue.Controller{Name: c.name, WakeAll: wakeAll(c.primary)}
 	c.gate = newGate(c.name, c.admission)
@@ -144,8 +162,23 @@ func (background) String() string { return "quietwatch" }
 
 func (c *Controller) start(ctx context.Context, _ enqueue.Queue) error {
 	c.lifetime = ctx
-	go c.sweepLedger(ctx)
+	go wait.Until(c.sweep, sweepInterval, ctx.Done())
 	return nil
+}
+
+// sweep releases what no event will come to release.
+func (c *Controller) sweep() {
+	for _, id := range c.ledger.written() {
+		c.ledger.sweep(id, id.watch.peek(id.key))
+	}
+	if c.repeats != nil {
+		c.repeats.Sweep()
+	}
+	for _, w := range c.watching() {
+		if w.proofs.Sweep(); w.traffic != nil {
+			w.traffic.Sweep()
+		}
+	}
 }
 
 // addWatch has the ledger follow the writes to the watch's kind, for as long as ctx lasts.
@@ -178,6 +211,11 @@ func (h handle) Watch(src source.Source) error {
 	}
 	if trigger, ok := src.(*handlers.Trigger); ok {
 		(*reference.Trigger)(trigger).Announce(h.engine.needsLeaderElection)
+	}
+	if kind, err := object.Kind(watchedBy(src), h.engine.cluster.GetScheme()); err == nil {
+		h.engine.mu.Lock()
+		h.engine.rawKinds = append(h.engine.rawKinds, kind.GroupKind())
+		h.engine.mu.Unlock()
 	}
 	account := h.engine.journal.Watch(SourceName(src), "untouched", schema.GroupVersionKind{})
 	return h.Controller.Watch(rawSource{src, h.engine, account})

@@ -23,17 +23,19 @@ type informerEvent struct {
 	kind           journal.Event
 	before, object client.Object // before is set only for an update
 	tombstone      bool          // a relist found the object gone, so it is the last version that was cached
+	initial        bool          // it is from the first list
 
 	// The rest is set only if the event may come from one of the controller's own writes.
 	queue     *eventQueue                                   // nil if the rule dropped the event
 	adds      map[reconcile.Request][]priorityqueue.AddOpts // of the handler, kept back until the ledger has decided
 	droppable bool                                          // by IgnoreOwnWrites
+	uncounted bool                                          // it counts as dropped if IgnoreOwnWrites drops it for its one request
+	misled    []reconcile.Request                           // see Watch.misled
 }
 
 // wakes reports whether the event passed the rule, and its handler asked for the request at once.
 func (e *informerEvent) wakes(request reconcile.Request) bool {
-	return e.queue != nil && !e.queue.cause.Unwanted && slices.ContainsFunc(e.adds[request],
-		func(opts priorityqueue.AddOpts) bool { return opts.After <= 0 && !opts.RateLimited })
+	return e.queue != nil && !e.queue.cause.Unwanted && slices.ContainsFunc(e.adds[request], isImmediate)
 }
 
 // events is the handler that a watch gives to its informer.
@@ -47,8 +49,8 @@ type (
 
 func (w events) Create(ctx context.Context, e event.CreateEvent, q enqueue.Queue) {
 	create := func(p predicate.Predicate) bool { return p.Create(e) }
-	w.deliver(ctx, q, informerEvent{kind: journal.Create, object: e.Object}, w.Rule.judgeLifecycle(e.Object, create),
-		create, func(q enqueue.Queue) { w.Handler.Create(ctx, e, q) })
+	w.deliver(ctx, q, informerEvent{kind: journal.Create, object: e.Object, initial: e.IsInInitialList},
+		w.Rule.judgeLifecycle(e.Object, create), create, func(q enqueue.Queue) { w.Handler.Create(ctx, e, q) })
 }
 
 func (w events) Update(ctx context.Context, e event.UpdateEvent, q enqueue.Queue) {
@@ -61,8 +63,10 @@ func (w events) Update(ctx context.Context, e event.UpdateEvent, q enqueue.Queue
 }
 
 func (w events) Delete(ctx context.Context, e event.DeleteEvent, q enqueue.Queue) {
-	if w.Rule.Primary {
-		w.controller.Load().pacer.Deleted(requestFor(e.Object))
+	if c := w.controller.Load(); w.Rule.Primary {
+		if c.pacer.Deleted(requestFor(e.Object)); c.repeats != nil {
+			c.repeats.Forget(requestFor(e.Object))
+		}
 	}
 	remove := func(p predicate.Predicate) bool { return p.Delete(e) }
 	w.deliver(ctx, q, informerEvent{kind: journal.Delete, object: e.Object, tombstone: e.DeleteStateUnknown},
@@ -88,21 +92,31 @@ func (w *Watch) deliver(ctx context.Context, q enqueue.Queue, e informerEvent, v
 		}
 		return
 	}
-	if w.tracked == nil {
-		w.account.Count(v != dropped)
+	if w.Retiring {
+		w.progress.advance(e.object)
+		v = dropped
 	}
 	if v != dropped || c.observeOnly && w.Rule.filtersPass(ask) {
-		e.queue = w.queueFor(&e, v == dropped)
+		if e.queue = w.queueFor(&e, v == dropped); w.mayPostpone(&e, v) {
+			e.queue.update = &postponable{watch: w}
+		}
 	}
 	// A resync comes from the cache itself, also while the watch is cut.
-	live, ours := e.kind != journal.Resync && c.instrumented, false
-	if live && w.informer.Stalled.Load() {
-		w.informer.Stalled.Store(false)
+	live, written, ours := e.kind != journal.Resync && c.instrumented, false, false
+	if live {
+		if w.informer.Stalled.Load() {
+			w.informer.Stalled.Store(false)
+		}
+		e.misled = w.misled(&e)
+		written = c.ledger.count(w, e.object) || len(e.misled) > 0
 	}
-	if live && c.ledger.count(w, e.object) {
+	if written {
 		ours = w.deliverWritten(ctx, e, v, hand)
-	} else if e.queue != nil {
-		w.handle(ctx, e.queue, hand)
+	} else {
+		w.account.Count(e.queue != nil && w.handle(ctx, &e, e.queue, hand) && v != dropped)
+	}
+	if c.observeOnly {
+		w.progress.advance(e.object)
 	}
 	if !w.Rule.Primary {
 		return
@@ -117,20 +131,26 @@ func (w *Watch) deliver(ctx context.Context, q enqueue.Queue, e informerEvent, v
 
 // deliverWritten is for an object that the controller has written. It reports whether that may be the event's cause.
 func (w *Watch) deliverWritten(ctx context.Context, e informerEvent, v verdict, hand hand) (ours bool) {
+	passes := false
 	if e.queue != nil {
-		e.adds = w.collect(ctx, e.queue, hand)
+		e.adds, passes = w.collect(ctx, &e, hand)
 		e.droppable = v == passed && e.kind != journal.Delete && w.OwnWrites.droppable(e.before, e.object)
+	}
+	if e.uncounted = e.droppable && len(e.adds) == 1; !e.uncounted {
+		w.account.Count(passes && v != dropped)
 	}
 	decisions, inFlight := w.controller.Load().ledger.observe(w, &e)
 	w.carryOut(decisions)
 	return inFlight || slices.ContainsFunc(decisions, func(d decision) bool { return d.own != nil || d.late != nil })
 }
 
-// collect returns what the handler adds. What it adds after it has returned, as on a retry, goes to q.
-func (w *Watch) collect(ctx context.Context, q enqueue.Queue, hand hand) map[reconcile.Request][]priorityqueue.AddOpts {
+// collect is handle that returns what the handler adds. What that adds later, as on a retry, goes to the queue.
+func (w *Watch) collect(
+	ctx context.Context, e *informerEvent, hand hand,
+) (_ map[reconcile.Request][]priorityqueue.AddOpts, passes bool) {
 	var mu sync.Mutex
-	adds, collecting := map[reconcile.Request][]priorityqueue.AddOpts{}, true
-	w.handle(ctx, enqueue.Intercept(q, func(opts priorityqueue.AddOpts, request reconcile.Request) {
+	q, adds, collecting := e.queue, map[reconcile.Request][]priorityqueue.AddOpts{}, true
+	passes = w.handle(ctx, e, enqueue.Intercept(q, func(opts priorityqueue.AddOpts, request reconcile.Request) {
 		mu.Lock()
 		collected := collecting
 		if collected && !slices.ContainsFunc(adds[request], func(o priorityqueue.AddOpts) bool { return sameAdd(o, opts) }) {
@@ -144,18 +164,23 @@ func (w *Watch) collect(ctx context.Context, q enqueue.Queue, hand hand) map[rec
 	mu.Lock()
 	defer mu.Unlock()
 	collecting = false
-	return adds
+	return adds, passes
 }
 
 func sameAdd(a, b priorityqueue.AddOpts) bool {
 	return a.After == b.After && a.RateLimited == b.RateLimited && ptr.Equal(a.Priority, b.Priority)
 }
 
-// handle calls the handler. If that panics, nobody knows whom the event concerns.
-func (w *Watch) handle(ctx context.Context, q enqueue.Queue, hand hand) {
+// handle calls the handler. If that panics, nobody knows whom the event concerns. A tracked kind has no rule of its
+// own, so its event counts as passed only if it wakes someone.
+func (w *Watch) handle(ctx context.Context, e *informerEvent, q enqueue.Queue, hand hand) (passes bool) {
+	if w.tracked != nil {
+		return w.wakeDependents(e, q)
+	}
 	if wakeAll := w.controller.Load().identity.WakeAll; w.panics.Run(w.Name, func() { hand(q) }) != nil && wakeAll != nil {
 		wakeAll(ctx, q)
 	}
+	return true
 }
 
 // queueFor returns the queue for an event. Unwanted says that only ObserveOnly lets it through.

@@ -22,13 +22,17 @@ type reason int
 const (
 	ready     reason = iota
 	delayed          // its events are debounced or damped; a requeue or a retry still runs
+	postponed        // its events repeat; a requeue, a retry or any other event still runs
 	ownWrites        // the cache does not hold its earlier writes
 	paused
 )
 
 func (r reason) String() string {
-	return [...]string{"nothing", "a delayed event", "the events of its own writes", "the end of a pause"}[r]
+	return [...]string{"nothing", "a delayed event", "a repeat", "the events of its own writes", "the end of a pause"}[r]
 }
+
+// due reports whether a request that is parked for this reason has come out of the queue.
+func (r reason) due() bool { return r == ownWrites || r == paused }
 
 // admission says whether a request that is due may run now. If not, it is asked again at the given time, unless that
 // is zero, or when the request is released.
@@ -110,7 +114,7 @@ func (g *gate) merge(request reconcile.Request, priority int) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	p := g.parked.Get(request)
-	if p == nil || p.reason == delayed {
+	if p == nil || !p.reason.due() {
 		return false
 	}
 	p.priority = max(p.priority, priority)
@@ -151,7 +155,7 @@ func (g *gate) GetWithPriority() (request reconcile.Request, priority int, shutD
 
 func (g *gate) park(request reconcile.Request, why reason, priority int, until time.Time) {
 	p := &parked{reason: why, priority: priority, until: until, idle: func() {}}
-	if why != paused {
+	if why == delayed || why == ownWrites {
 		p.idle = g.hooks.Busy(fmt.Sprintf("controller %q has parked %s for %s", g.controller, request, why))
 	}
 	if unused := g.store(request, p); unused != nil {
@@ -169,7 +173,7 @@ func (g *gate) store(request reconcile.Request, p *parked) (unused *parked) {
 	earlier := g.parked.Get(request)
 	if earlier != nil {
 		p.priority = max(p.priority, earlier.priority)
-		if p.reason == delayed && (earlier.reason != delayed || !p.until.Before(earlier.until)) {
+		if earlier.outranks(p) {
 			earlier.priority = p.priority
 			return p
 		}
@@ -182,6 +186,27 @@ func (g *gate) store(request reconcile.Request, p *parked) (unused *parked) {
 	}
 	return earlier
 }
+
+// outranks reports whether the request stays parked as it is. Pacing comes on top of postponing.
+func (p *parked) outranks(next *parked) bool {
+	switch {
+	case next.reason.due():
+		return false
+	case p.reason == next.reason:
+		return !next.until.Before(p.until)
+	}
+	return p.reason != postponed
+}
+
+// postpone parks a request for an event that repeats.
+func (g *gate) postpone(request reconcile.Request, priority int, delay time.Duration) {
+	if g.park(request, postponed, priority, time.Now().Add(delay)); g.hooks.Stepping() {
+		g.release(request, postponed)
+	}
+}
+
+// ReleasePostponed implements harness.Gate.
+func (g *gate) ReleasePostponed() { g.releaseAll(postponed) }
 
 // release adds the request to the queue again, if it is parked for this reason.
 func (g *gate) release(request reconcile.Request, why reason) {

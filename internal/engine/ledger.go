@@ -171,8 +171,8 @@ func (l *ledger) count(w *Watch, obj client.Object) (concerned bool) {
 		slices.ContainsFunc(l.flights, func(f *flight) bool { return f.mayCause(w, obj) })
 }
 
-// observe returns a decision for each request that wrote the event's object, and for each whose adds the event has
-// kept back. A request with a write in flight gets its decision from reply. Inflight says that there is one.
+// observe returns a decision for each request that wrote the event's object, and for each that the event names. A
+// request with a write in flight gets its decision from reply. InFlight says that there is one.
 func (l *ledger) observe(w *Watch, e *informerEvent) (decisions []decision, inFlight bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -192,6 +192,7 @@ func (l *ledger) observe(w *Watch, e *informerEvent) (decisions []decision, inFl
 		f.held = append(f.held, held[f.request])
 	}
 	requests := sets.KeySet(l.objects.Get(objectID{w, client.ObjectKeyFromObject(e.object)})).Union(sets.KeySet(e.adds))
+	requests.Insert(e.misled...)
 	for request := range requests {
 		if held[request] == nil {
 			decisions = append(decisions, l.decide(w, e, request))

@@ -73,6 +73,7 @@ type eventQueue struct {
 	controller    *Controller
 	cause         journal.Cause
 	before, after client.Object // of an update
+	update        *postponable  // nil unless Adaptive may postpone the event
 }
 
 func (c *Controller) queueFor(cause journal.Cause) *eventQueue {
@@ -91,17 +92,35 @@ func (q *eventQueue) AddRateLimited(request reconcile.Request) {
 
 func (q *eventQueue) AddWithOpts(opts priorityqueue.AddOpts, requests ...reconcile.Request) {
 	for _, request := range requests {
-		var delay time.Duration
-		if !opts.RateLimited && !q.hooks.Auditing() {
-			var hot bool
-			if delay, hot = q.controller.pacer.Delay(request); hot {
-				q.warnOfHotLoop(request)
-			}
-		}
-		q.controller.journal.Note(request, &q.cause)
-		q.addEvent(request, opts, delay)
+		q.add(request, opts, ordinary)
 	}
 }
+
+// urgency is what the ledger knows of an event, for one request.
+type urgency int
+
+const (
+	ordinary urgency = iota
+	ownWrite         // it is the request's own
+	urgent           // it must not be postponed
+)
+
+func (q *eventQueue) add(request reconcile.Request, opts priorityqueue.AddOpts, u urgency) {
+	var delay time.Duration
+	if !opts.RateLimited && !q.hooks.Auditing() {
+		var hot bool
+		if delay, hot = q.controller.pacer.Delay(request); hot {
+			q.warnOfHotLoop(request)
+		}
+	}
+	if q.update != nil && u != urgent && isImmediate(opts) && q.postponeRepeat(request, opts, u, delay) {
+		return
+	}
+	q.controller.journal.Note(request, &q.cause)
+	q.addEvent(request, opts, delay)
+}
+
+func isImmediate(opts priorityqueue.AddOpts) bool { return opts.After <= 0 && !opts.RateLimited }
 
 func (q *eventQueue) warnOfHotLoop(request reconcile.Request) {
 	c := q.controller

@@ -6,8 +6,6 @@ import (
 	"reflect"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -26,25 +24,35 @@ type rawSource struct {
 	account    *journal.Watch
 }
 
+// kindSource begins the name of a source.Kind.
+const kindSource = "kind source: "
+
 // SourceName becomes a metric's label, so it cannot be any String: some hold an address, or an object's name.
 func SourceName(src source.Source) string {
-	kind, ok := strings.CutPrefix(nameOf(src), "kind source: ")
+	kind, ok := strings.CutPrefix(nameOf(src), kindSource)
 	if !ok {
 		return "WatchesRawSource " + typeName(src)
 	}
 	// Only newer versions of controller-runtime name the kind of an unstructured or metadata-only source.
-	if fields := reflect.Indirect(reflect.ValueOf(src)); fields.Kind() == reflect.Struct {
-		if watched := fields.FieldByName("Type"); watched.IsValid() && watched.CanInterface() {
-			switch obj := watched.Interface().(type) {
-			case *unstructured.Unstructured, *metav1.PartialObjectMetadata:
-				if !object.IsNil(obj) {
-					gvk := obj.(client.Object).GetObjectKind().GroupVersionKind()
-					kind = fmt.Sprintf("%T[%s %s]", obj, gvk.GroupVersion(), gvk.Kind)
-				}
-			}
-		}
+	if obj := watchedBy(src); obj != nil && object.FormOf(obj) != object.Typed {
+		gvk := obj.GetObjectKind().GroupVersionKind()
+		kind = fmt.Sprintf("%T[%s %s]", obj, gvk.GroupVersion(), gvk.Kind)
 	}
 	return "WatchesRawSource " + kind
+}
+
+// watchedBy returns the object that a source.Kind was made with, or nil for any other source.
+func watchedBy(src source.Source) client.Object {
+	fields := reflect.Indirect(reflect.ValueOf(src))
+	if fields.Kind() != reflect.Struct || !strings.HasPrefix(nameOf(src), kindSource) {
+		return nil
+	}
+	if field := fields.FieldByName("Type"); field.IsValid() && field.CanInterface() {
+		if obj, _ := field.Interface().(client.Object); !object.IsNil(obj) {
+			return obj
+		}
+	}
+	return nil
 }
 
 func (s rawSource) Start(ctx context.Context, _ enqueue.Queue) error {

@@ -13,7 +13,7 @@ import (
 
 // Reads implements intercept.Observer.
 func (r *run) Reads() intercept.ReadObserver {
-	if r.reads == nil {
+	if r.reads == nil && r.trial == nil {
 		return nil
 	}
 	return r
@@ -24,7 +24,8 @@ func (r *run) Cache() *intercept.Cache { return r.controller.cache }
 
 // Asking implements intercept.ReadObserver.
 func (r *run) Asking(ctx context.Context, read intercept.Read) error {
-	if tracker := r.controller.tracker; tracker.ReadsLive() {
+	r.noteRead(read)
+	if tracker := r.controller.tracker; tracker != nil && tracker.ReadsLive() {
 		if route, ok := tracker.Route(read); ok && route.Live {
 			return r.track(ctx, route, read)
 		}
@@ -34,6 +35,9 @@ func (r *run) Asking(ctx context.Context, read intercept.Read) error {
 
 // Reading implements intercept.ReadObserver.
 func (r *run) Reading(ctx context.Context, read intercept.Read) (instead client.Reader, _ error) {
+	if r.noteRead(read); r.reads == nil {
+		return nil, nil
+	}
 	route, ok := r.controller.tracker.Route(read)
 	if !ok {
 		return nil, nil
@@ -47,7 +51,7 @@ func (r *run) Reading(ctx context.Context, read intercept.Read) (instead client.
 // Answered implements intercept.ReadObserver.
 func (r *run) Answered(ctx context.Context, read intercept.Read, cached, found bool) {
 	c := r.controller
-	if cached && !c.tracker.ReadsLive() {
+	if r.reads == nil || cached && !c.tracker.ReadsLive() {
 		return
 	}
 	route, ok := c.tracker.Route(read)

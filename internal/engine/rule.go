@@ -24,6 +24,7 @@ type Rule struct {
 
 	Primary  bool // it is the For watch's
 	Unstated bool // Change is the default
+	Stated   bool // the watch has When or Loud, so Adaptive leaves it alone
 	// Repointed has a function for each reference of the For kind.
 	Repointed []func(ctx context.Context, before, after client.Object) bool
 
@@ -31,12 +32,22 @@ type Rule struct {
 	panics    recovery.Guard
 }
 
-func (r *Rule) String() string {
+// adapt takes the default rule away, as Adaptive does.
+func (r *Rule) adapt() {
+	if r.Unstated && !r.Stated {
+		r.Change, r.Unstated = predicates.Change{}, false
+	}
+}
+
+// describe says what the rule is, or what it will be in a controller that is adaptive.
+func (r *Rule) describe(adaptive bool) string {
 	var parts []string
 	if r.Where != nil {
 		parts = append(parts, "where "+r.Where.String())
 	}
 	switch {
+	case r.Unstated && adaptive && !r.Stated:
+		parts = append(parts, "every event")
 	case r.Unstated:
 		parts = append(parts, "when "+r.Change.String()+" (default)")
 	case r.Change != predicates.Change{}:

@@ -30,9 +30,10 @@ type run struct {
 	eventsBefore uint64        // see ledger.beginRun
 
 	// The reconciler may use several goroutines, and one of them may outlive it.
-	drift         atomic.Pointer[time.Duration]
-	droppedStatus atomic.Bool
-	ended         atomic.Bool
+	drift              atomic.Pointer[time.Duration]
+	droppedStatus      atomic.Bool
+	worked, wroteNoise atomic.Bool // for Adaptive
+	ended              atomic.Bool
 }
 
 func (r *run) Value(key any) any {
@@ -80,6 +81,9 @@ func (c *Controller) begin(ctx context.Context, request reconcile.Request) *run 
 		log.FromContext(ctx).V(1).Info("Woken", "causes", causes)
 	}
 	r.eventsBefore = c.ledger.beginRun(request)
+	if c.repeats != nil {
+		c.repeats.Begin(request)
+	}
 	if c.tracker != nil {
 		r.reads = c.tracker.Begin(request)
 	}
@@ -92,6 +96,12 @@ func (r *run) end(ending pace.Ending, out pace.Outcome) {
 	r.ended.Store(true)
 	if r.reads != nil {
 		r.reads.End(ending.Err == nil && !ending.Result.Requeue) //nolint:staticcheck // Upstream still honours it.
+	}
+	if c.repeats != nil {
+		r.learn(ending.Err != nil)
+	}
+	if r.trial != nil && r.trial.changed.Load() != nil {
+		r.reportMiss()
 	}
 	name, next := classify(out)
 	r.journal.End(name, next, out.Result.RequeueAfter)

@@ -35,6 +35,9 @@ func (w *Watch) Start(ctx context.Context, q enqueue.Queue) error {
 	if w.OwnWrites != HearOwnWrites && (c == nil || !c.instrumented) {
 		return w.Mistake(errors.New("IgnoreOwnWrites needs a controller from this builder, and builder.Instrument"))
 	}
+	if w.Retiring && (c == nil || !c.observeOnly) {
+		return w.Mistake(ErrRetiring)
+	}
 	if c != nil {
 		ctx = enqueue.WithController(ctx, &c.identity)
 	}
@@ -118,12 +121,18 @@ func (w *Watch) prepare(ctx context.Context) error {
 	c := w.controller.Load()
 	if w.tracked != nil {
 		// Only now, since users' objects may name absent kinds without end, and each account is a metric.
-		w.account = c.journal.Watch(w.Name, w.Describe(), w.Kind)
+		w.account = c.journal.Watch(w.Name, c.describe(w), w.Kind)
 		w.tracked.SetNamespaced(w.namespaced)
 	}
 	w.attached.Store(true)
 	if c == nil || !c.instrumented {
 		return nil
+	}
+	if c.skipsNoOps && w.traffic != nil {
+		w.traffic.Follow()
+		w.traffic.Listen(ctx, w.Kind.GroupKind(), func(key client.ObjectKey, version string) {
+			w.proofs.Void(w.keyOf(key), version)
+		})
 	}
 	c.addWatch(ctx, w)
 	w.informer.Listen(ctx, &intercept.Listener{

@@ -5,7 +5,8 @@ import (
 	"maps"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -37,8 +38,6 @@ func (c *Controller) startTracking(ctx context.Context, route tracking.Route) (*
 		}
 	}
 	w := newWatch(c.cluster, "WatchesReads", kind.Object, route.Informer.Kind)
-	// A Select may ask for noise, so the watch passes every event, and the handler applies the default rule.
-	w.Handler = dependents(w, &Rule{Change: predicates.AnythingChanged(), transform: w.Rule.transform})
 	w.tracked, w.Optional, w.OwnWrites = kind, true, c.ownWritesOf(w.Kind.GroupKind())
 	w.controller.Store(c)
 	var lifetime context.Context
@@ -71,22 +70,35 @@ func (c *Controller) informerRemoved(ctx context.Context, w *Watch) {
 	addAll(c.queueFor(journal.Cause{Watch: w.account, Event: journal.Generic}), requests)
 }
 
-// dependents stands in for the watch's rule, so it counts the watch's events.
-func dependents(w *Watch, changes *Rule) handler.EventHandler {
-	always := func() bool { return true }
-	wake := func(q enqueue.Queue, before, after client.Object, changed func() bool) {
-		requests := w.tracked.Concerned(before, after, changed)
-		w.account.Count(len(requests) > 0)
-		addAll(q, requests)
+// wakeDependents is the rule and the handler of a tracked kind. It reports whether it woke anyone.
+func (w *Watch) wakeDependents(e *informerEvent, q enqueue.Queue) bool {
+	before, after := e.before, e.object
+	switch e.kind {
+	case journal.Resync:
+		before = after
+	case journal.Delete:
+		before, after = after, nil
 	}
-	return handler.Funcs{
-		CreateFunc: func(_ context.Context, e event.CreateEvent, q enqueue.Queue) { wake(q, nil, e.Object, always) },
-		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q enqueue.Queue) { wake(q, e.Object, nil, always) },
-		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q enqueue.Queue) {
-			wake(q, e.ObjectOld, e.ObjectNew, func() bool { return changes.judge(ctx, e) != dropped })
-		},
+	// A Select may ask for noise, so the default rule applies only to the other reads.
+	rule, dropsNothing := w.Rule, e.kind != journal.Update || w.controller.Load().adaptive
+	woken, selected := w.tracked.Concerned(before, after, func() bool {
+		return dropsNothing || anythingChanged.Update(event.UpdateEvent{ObjectOld: before, ObjectNew: after}) ||
+			rule.hidesChange(before, after)
+	})
+	if e.queue.update != nil {
+		e.queue.update.selected = selected
 	}
+	var opts priorityqueue.AddOpts
+	if e.initial || e.kind == journal.Resync {
+		opts.Priority = ptr.To(handler.LowPriority)
+	}
+	for request := range woken {
+		enqueue.Add(q, opts, request)
+	}
+	return len(woken) > 0
 }
+
+var anythingChanged = predicates.AnythingChanged()
 
 func addAll(q enqueue.Queue, requests sets.Set[reconcile.Request]) {
 	for request := range requests {

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"hash/maphash"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,6 +18,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/journal"
+	"github.com/quietwatch/quietwatch/internal/noop"
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/recovery"
 	"github.com/quietwatch/quietwatch/internal/reference"
@@ -34,6 +36,8 @@ type Watch struct {
 	OwnWrites OwnWrites
 	// Owned says that every For object wakes when the kind, having been absent, is served.
 	Owned bool
+	// Retiring says that every event counts as one that the rules would drop.
+	Retiring bool
 
 	cluster cluster.Cluster
 	cache   *intercept.Cache // nil without Instrument
@@ -54,6 +58,11 @@ type Watch struct {
 	attached  atomic.Bool // it has asked for its informer
 	synced    atomic.Bool
 	lastEvent uint64 // guarded by the ledger's lock
+
+	seed     maphash.Seed       // for its paths, which are not those of another watch
+	traffic  *intercept.Traffic // nil without Instrument
+	proofs   noop.Proofs
+	progress progress // kept only under ObserveOnly
 
 	panics                               recovery.Guard
 	undecided                            atomic.Bool // an object may bring a warning about the rule
@@ -79,6 +88,7 @@ func newWatch(c cluster.Cluster, method string, empty client.Object, kind schema
 	w := &Watch{
 		Name: method + " " + kind.Kind, Kind: kind, Object: empty,
 		cluster: c, cache: intercept.Of(c), released: make(chan struct{}),
+		seed: maphash.MakeSeed(), traffic: intercept.TrafficOf(c),
 	}
 	if w.Rule = (&Rule{transform: w.cache.TransformOf(kind)}); object.IsMetadata(empty) {
 		w.Name += " (metadata)"
@@ -101,7 +111,10 @@ func (w *Watch) EnqueueReferrers(name string, find reference.Find) handler.Event
 // join gives the watch to a controller, unless it has one.
 func (w *Watch) join(c *Controller) {
 	if w.controller.CompareAndSwap(nil, c) {
-		w.account = c.journal.Watch(w.Name, w.Describe(), w.Kind)
+		if c.adaptive {
+			w.Rule.adapt()
+		}
+		w.account = c.journal.Watch(w.Name, c.describe(w), w.Kind)
 		w.advise(w.Object)
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -109,11 +122,19 @@ func (w *Watch) join(c *Controller) {
 	}
 }
 
-// Describe returns the rule and the options, for people.
-func (w *Watch) Describe() string {
-	text := w.Rule.String()
+func (c *Controller) describe(w *Watch) string { return w.Describe(c.adaptive, c.observeOnly) }
+
+// Describe returns the rule and the options, for people, as they are in a controller with these settings.
+func (w *Watch) Describe(adaptive, observeOnly bool) string {
+	text := w.Rule.describe(adaptive)
 	if w.tracked != nil {
 		text = "when what was read changes"
+	}
+	if adaptive && !observeOnly && !w.Rule.Stated {
+		text += ", postponing repeats"
+	}
+	if w.Retiring {
+		text += ", retiring"
 	}
 	switch w.OwnWrites {
 	case IgnoreOwnStatus:

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/object"
 )
@@ -15,7 +16,7 @@ const (
 	// maxWait is how long after a write's reply its request waits for the event.
 	maxWait = 5 * time.Second
 	// lateWindow is how long a write that got no answer may still land. No write is forgotten before that.
-	lateWindow = 2 * time.Minute
+	lateWindow = intercept.LateWindow
 )
 
 // outcome is how a write ended, as far as its watch is concerned.

@@ -2,12 +2,10 @@ package engine
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -18,7 +16,6 @@ import (
 )
 
 const (
-	sweepInterval = time.Minute
 	// maxDoubts is how often an event with the version of an answered write wakes its request all the same, because
 	// the write may have changed nothing and an unanswered one may be the cause. More would let a loop feed itself.
 	maxDoubts = 2
@@ -26,15 +23,28 @@ const (
 
 // Writing implements intercept.Observer.
 func (r *run) Writing(sent *intercept.Write) (done func(intercept.Reply)) {
-	var followers []func(intercept.Reply)
-	if r.trial != nil && !sent.DryRun {
-		followers = append(followers, r.tryWrite(sent))
+	if sent.DryRun {
+		return func(intercept.Reply) {}
 	}
+	var watches []*Watch
 	for _, w := range r.controller.watching() {
-		if !sent.DryRun && w.Kind.GroupKind() == sent.Kind.GroupKind() && w.cluster.GetConfig().Host == sent.Host {
+		if w.Kind.GroupKind() == sent.Kind.GroupKind() && w.cluster.GetConfig().Host == sent.Host {
+			watches = append(watches, w)
+		}
+	}
+	var followers []func(intercept.Reply)
+	if sent.Verb != intercept.Act {
+		if r.trial != nil {
+			followers = append(followers, r.tryWrite(sent))
+		}
+		for _, w := range watches {
 			followers = append(followers, r.follow(w, sent))
 		}
 	}
+	if prove := r.prove(sent); prove != nil {
+		followers = append(followers, prove)
+	}
+	followers = append(followers, r.judge(sent, watches))
 	return func(reply intercept.Reply) {
 		for _, done := range slices.Backward(followers) {
 			done(reply)
@@ -50,7 +60,7 @@ func (r *run) follow(w *Watch, sent *intercept.Write) (done func(intercept.Reply
 	// Whatever the cache lacks now, the watch will deliver after the ledger has learnt of this write.
 	cached := w.peek(key)
 	var asked *intent
-	if w.OwnWrites != HearOwnWrites || f.doubted {
+	if w.OwnWrites != HearOwnWrites || f.doubted || c.skipsNoOps {
 		asked = newIntent(sent)
 	}
 	// If the write outlives its reconcile, it may be all that holds an event back.
@@ -120,21 +130,32 @@ func (w *Watch) carryOut(decisions []decision) {
 	c := w.controller.Load()
 	for _, d := range decisions {
 		e := d.event
-		adds := e.adds[d.request]
-		explained := d.own != nil && (len(adds) > 0 && e.droppable || d.late != nil) && w.explains(d.own.intent, e)
-		switch {
-		case !explained || !e.droppable:
-			for _, opts := range adds {
-				e.queue.AddWithOpts(opts, d.request)
-			}
-		case c.observeOnly:
-			for _, opts := range adds {
-				w.queueFor(e, true).AddWithOpts(opts, d.request)
-			}
-		}
+		adds, misled := e.adds[d.request], slices.Contains(e.misled, d.request)
+		explained := d.own != nil && (len(adds) > 0 && e.droppable || d.late != nil || misled) &&
+			w.explains(d.own.intent, e)
 		doubt := d.late != nil && !explained && (d.own == nil || d.late.doubts.Add(1) <= maxDoubts)
-		if (d.wake || doubt) && (explained && e.droppable || !e.wakes(d.request)) {
-			w.queueFor(e, false).Add(d.request)
+		wake, ignored := d.wake || doubt || misled && !explained, explained && e.droppable
+		if len(adds) > 0 && e.uncounted {
+			w.account.Count(!ignored)
+		}
+
+		q, u := e.queue, ordinary
+		switch {
+		case wake:
+			u = urgent
+		case d.own != nil:
+			u = ownWrite
+		}
+		if ignored && c.observeOnly {
+			q = w.queueFor(e, true)
+		} else if ignored {
+			adds = nil
+		}
+		for _, opts := range adds {
+			q.add(d.request, opts, u)
+		}
+		if wake && (ignored || !e.wakes(d.request)) {
+			w.queueFor(e, w.Retiring).Add(d.request)
 		}
 		if d.release {
 			c.gate.release(d.request, ownWrites)
@@ -153,13 +174,4 @@ func (w *Watch) explains(asked *intent, e *informerEvent) (explained bool) {
 // wake runs a request because of what happened to an object that it wrote.
 func (c *Controller) wake(id objectID, request reconcile.Request) {
 	c.queueFor(journal.Cause{Watch: id.watch.account, Event: journal.Update, Object: id.key}).Add(request)
-}
-
-// sweepLedger runs until the controller stops.
-func (c *Controller) sweepLedger(ctx context.Context) {
-	wait.Until(func() {
-		for _, id := range c.ledger.written() {
-			c.ledger.sweep(id, id.watch.peek(id.key))
-		}
-	}, sweepInterval, ctx.Done())
 }

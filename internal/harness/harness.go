@@ -18,6 +18,8 @@ type Hooks interface {
 	Busy(reason string) (done func())
 	// Auditing reports whether an audit is running, which pacing must not slow down.
 	Auditing() bool
+	// Stepping reports whether a test is waiting for the operator to settle. Nothing is postponed meanwhile.
+	Stepping() bool
 }
 
 // Queue is a controller's queue.
@@ -29,6 +31,8 @@ type Gate interface {
 	Queue
 	// Observe replaces the wrapped queue with what wrap returns. It is called before the queue is used.
 	Observe(hooks Hooks, wrap func(Queue) Queue)
+	// ReleasePostponed lets the requests run that Adaptive has postponed.
+	ReleasePostponed()
 }
 
 // None is the Hooks of a program that runs without a harness.
@@ -54,3 +58,6 @@ func Busy(ctx context.Context, reason string) (done func()) {
 	}
 	return func() {}
 }
+
+// Stepping is always false.
+func (None) Stepping() bool { return false }

@@ -2,10 +2,15 @@ package intercept
 
 import (
 	"context"
+	"strings"
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/quietwatch/quietwatch/internal/object"
 )
 
 // Read is a Get or a List about to be made.
@@ -15,6 +20,18 @@ type Read struct {
 	List []client.ListOption
 	// IsList tells a List with no options from a Get.
 	IsList bool
+}
+
+// Kind returns the kind of what is read, or false if the client will refuse the read.
+func (r Read) Kind(scheme *runtime.Scheme) (schema.GroupVersionKind, bool) {
+	if object.IsNil(r.Into) {
+		return schema.GroupVersionKind{}, false
+	}
+	kind, err := apiutil.GVKForObject(r.Into, scheme)
+	if r.IsList {
+		kind.Kind = strings.TrimSuffix(kind.Kind, "List")
+	}
+	return kind, err == nil
 }
 
 // ReadObserver watches the reads of one reconcile.

@@ -3,8 +3,10 @@ package intercept
 import (
 	"errors"
 	"net/http"
+	"reflect"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,6 +21,8 @@ const (
 	Update
 	Patch
 	Delete
+	// Act is a write whose result its reply does not show: DeleteAllOf, or a create of a subresource.
+	Act
 )
 
 // Write is a write about to be sent.
@@ -34,8 +38,18 @@ type Write struct {
 	// Version is that of the object in the caller's hands. Only an Update is sure to be locked to it.
 	Version   string
 	PatchType types.PatchType
-	// Body returns what is sent. It may be called only before the write.
+	// Body returns what is sent. The first call must come before the write.
 	Body func() ([]byte, error)
+	// SeparateBody says that what is sent is not the object, but a subresource such as Scale.
+	SeparateBody bool
+	// Options returns the options that are sent with an update or a patch.
+	Options func() runtime.Object
+	// GoType is that of the caller's object or apply configuration.
+	GoType reflect.Type
+	// Traffic is that of the client.
+	Traffic *Traffic
+
+	overlapped string // the version that other writes to the object returned meanwhile; guarded by Traffic's lock
 }
 
 // Reply is how a write ended.
@@ -45,6 +59,8 @@ type Reply struct {
 	// Object is the caller's, and must not be kept. It is nil after an error. A delete leaves it as it was.
 	Object client.Object
 	Err    error
+	// Filled reports whether the client gave the reply to the caller. It is nil after an error.
+	Filled func() bool
 }
 
 // Refused reports whether the write is known to have had no effect. After other errors it may have had one.

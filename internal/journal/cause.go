@@ -59,10 +59,18 @@ type Diff struct {
 	before, after client.Object
 	paths         []string
 	more          bool
+	known         bool // it never held objects
 }
 
 // NewDiff keeps the objects until their paths are first asked for.
 func NewDiff(before, after client.Object) *Diff { return &Diff{before: before, after: after} }
+
+// KnownDiff is for an update whose paths have been worked out already.
+func KnownDiff(paths []string) *Diff {
+	d := &Diff{paths: paths[:min(len(paths), maxPaths)], more: len(paths) > maxPaths, known: true}
+	d.once.Do(func() {})
+	return d
+}
 
 func (d *Diff) resolve() (paths []string, more bool) {
 	d.once.Do(func() {
@@ -117,7 +125,7 @@ type noted struct {
 	stripped bool // of its Diff
 }
 
-// add reports whether it kept the cause's Diff.
+// add reports whether it kept a Diff that may hold objects.
 func (p *pending) add(o *Cause) (keptDiff bool) {
 	p.wanted = p.wanted || !o.Unwanted
 	switch last := len(p.noted) - 1; {
@@ -136,7 +144,7 @@ func (p *pending) add(o *Cause) (keptDiff bool) {
 		}
 	}
 	p.noted = append(p.noted, n)
-	return n.Diff != nil
+	return n.Diff != nil && !n.Diff.known
 }
 
 // explained works the paths out, the first time that someone asks. Nothing may be added after that.

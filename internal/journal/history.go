@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quietwatch/quietwatch/internal/metrics"
@@ -25,8 +26,10 @@ type Place struct {
 type history struct {
 	runs, unwanted uint64
 	latest         []RunReport // the newest first
-	paths          map[Place]uint64
+	paths, repeats placeCounts
 	missed         map[Place]uint64
+	unwatched      map[Place][]string // the kinds that the latest miss at the place read
+	writes         map[schema.GroupKind]*WritesReport
 }
 
 func (h *history) record(r *Run, outcome string) {
@@ -37,27 +40,30 @@ func (h *history) record(r *Run, outcome string) {
 			Paths: c.Paths, Truncated: c.Truncated,
 		})
 		for _, path := range c.Paths {
-			h.countPath(Place{c.Watch, path})
+			h.paths.count(Place{c.Watch, path})
 		}
 	}
 	h.latest = slices.Insert(h.latest[:min(len(h.latest), keptRuns-1)], 0, report)
 }
 
-// countPath makes room by forgetting the rarest, since map keys make paths without end.
-func (h *history) countPath(place Place) {
-	if h.paths == nil {
-		h.paths = map[Place]uint64{}
+type placeCounts struct{ counts map[Place]uint64 }
+
+// count makes room by forgetting the rarest, since map keys make paths without end.
+func (p *placeCounts) count(place Place) {
+	if p.counts == nil {
+		p.counts = map[Place]uint64{}
 	}
-	if _, known := h.paths[place]; !known && len(h.paths) == keptPaths {
-		delete(h.paths, slices.MinFunc(slices.Collect(maps.Keys(h.paths)), func(a, b Place) int {
-			return cmp.Compare(h.paths[a], h.paths[b])
+	if _, known := p.counts[place]; !known && len(p.counts) == keptPaths {
+		delete(p.counts, slices.MinFunc(slices.Collect(maps.Keys(p.counts)), func(a, b Place) int {
+			return cmp.Compare(p.counts[a], p.counts[b])
 		}))
 	}
-	h.paths[place]++
+	p.counts[place]++
 }
 
-// Missed records that an unwanted run changed something. It returns the places that had not done so before.
-func (r *Run) Missed() (news []Place) {
+// Missed records that an unwanted run changed something, and read these kinds that are not watched. It returns the
+// places that had not done so before.
+func (r *Run) Missed(unwatched []string) (news []Place) {
 	j, places, watches := r.journal, sets.New[Place](), sets.New[string]()
 	for _, c := range r.dropped() {
 		if watches.Insert(c.Watch); len(c.Paths) == 0 {
@@ -73,12 +79,13 @@ func (r *Run) Missed() (news []Place) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.history.missed == nil {
-		j.history.missed = map[Place]uint64{}
+		j.history.missed, j.history.unwatched = map[Place]uint64{}, map[Place][]string{}
 	}
 	for place := range places {
 		if _, known := j.history.missed[place]; !known && len(j.history.missed) >= keptPaths {
 			place.Path = ""
 		}
+		j.history.unwatched[place] = unwatched
 		if j.history.missed[place]++; j.history.missed[place] == 1 {
 			news = append(news, place)
 		}

@@ -70,6 +70,7 @@ type Watch struct {
 	name, rule      string
 	kind            schema.GroupVersionKind
 	passed, dropped tally
+	postponed       atomic.Uint64
 }
 
 // tally counts apart from the registry too, which managers in one process share.
@@ -106,6 +107,26 @@ func (w *Watch) Count(passed bool) {
 	}
 	t.own.Add(1)
 	t.metric.Inc()
+}
+
+// Postponed counts an update that repeats at these paths.
+func (j *Journal) Postponed(w *Watch, paths []string) {
+	w.postponed.Add(1)
+	metrics.Postponed.WithLabelValues(j.name, w.name).Inc()
+	if !j.recording() {
+		return
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, path := range paths {
+		j.history.repeats.count(Place{w.name, path})
+	}
+}
+
+// recording reports whether someone can see the history.
+func (j *Journal) recording() bool {
+	book := j.book.Load()
+	return book != nil && book.open.Load()
 }
 
 // Note records a cause, before its request is queued.

@@ -14,28 +14,33 @@ const shownPaths = 10
 
 // Report is one controller's account. Its JSON form is served to users, so fields are only ever added.
 type Report struct {
-	Name        string        `json:"name"`
-	ObserveOnly bool          `json:"observeOnly"`
-	Reconciles  uint64        `json:"reconciles"`
-	WouldSave   uint64        `json:"wouldSave"`
-	Watches     []WatchReport `json:"watches"`
-	Paths       []PlaceReport `json:"paths"`
-	Missed      []PlaceReport `json:"missed"`
-	Latest      []RunReport   `json:"latest"`
+	Name        string         `json:"name"`
+	ObserveOnly bool           `json:"observeOnly"`
+	Reconciles  uint64         `json:"reconciles"`
+	WouldSave   uint64         `json:"wouldSave"`
+	Watches     []WatchReport  `json:"watches"`
+	Paths       []PlaceReport  `json:"paths"`
+	Missed      []PlaceReport  `json:"missed"`
+	Latest      []RunReport    `json:"latest"`
+	Repeats     []PlaceReport  `json:"repeats"`
+	Writes      []WritesReport `json:"writes"`
 }
 
 // WatchReport is part of a Report.
 type WatchReport struct {
-	Name    string `json:"name"`
-	Rule    string `json:"rule"`
-	Passed  uint64 `json:"passed"`
-	Dropped uint64 `json:"dropped"`
+	Name      string `json:"name"`
+	Rule      string `json:"rule"`
+	Passed    uint64 `json:"passed"`
+	Dropped   uint64 `json:"dropped"`
+	Postponed uint64 `json:"postponed"`
 }
 
 // PlaceReport is part of a Report.
 type PlaceReport struct {
 	Place
 	Count uint64 `json:"count"`
+	// Unwatched is set only for a miss.
+	Unwatched []string `json:"unwatchedKinds,omitempty"`
 }
 
 // RunReport is part of a Report. It has no error's text, which may quote a Secret.
@@ -74,20 +79,32 @@ func (j *Journal) report() Report {
 	h := &j.history
 	report := Report{
 		Name: j.name, ObserveOnly: j.observing, Reconciles: h.runs, WouldSave: h.unwanted,
-		Watches: []WatchReport{}, Paths: ranked(h.paths), Missed: ranked(h.missed),
-		Latest: append([]RunReport{}, h.latest...),
+		Watches: []WatchReport{}, Paths: h.paths.mostFrequent(), Repeats: h.repeats.mostFrequent(), Missed: ranked(h.missed),
+		Latest: append([]RunReport{}, h.latest...), Writes: []WritesReport{},
 	}
-	report.Paths = report.Paths[:min(len(report.Paths), shownPaths)]
+	for i, missed := range report.Missed {
+		report.Missed[i].Unwatched = h.unwatched[missed.Place]
+	}
 	for _, w := range j.watches {
-		report.Watches = append(report.Watches, WatchReport{w.name, w.rule, w.passed.own.Load(), w.dropped.own.Load()})
+		report.Watches = append(report.Watches,
+			WatchReport{w.name, w.rule, w.passed.own.Load(), w.dropped.own.Load(), w.postponed.Load()})
 	}
+	for _, counts := range h.writes {
+		report.Writes = append(report.Writes, *counts)
+	}
+	slices.SortFunc(report.Writes, func(a, b WritesReport) int { return cmp.Compare(a.Kind, b.Kind) })
 	return report
+}
+
+func (p placeCounts) mostFrequent() []PlaceReport {
+	all := ranked(p.counts)
+	return all[:min(len(all), shownPaths)]
 }
 
 func ranked(counts map[Place]uint64) []PlaceReport {
 	reports := []PlaceReport{}
 	for place, count := range counts {
-		reports = append(reports, PlaceReport{place, count})
+		reports = append(reports, PlaceReport{Place: place, Count: count})
 	}
 	slices.SortFunc(reports, func(a, b PlaceReport) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Watch, b.Watch), cmp.Compare(a.Path, b.Path))

@@ -67,8 +67,7 @@ func (r *Run) dropped() []Explanation {
 // End records how the run ended, in a word, and the requeue that follows it, if any.
 func (r *Run) End(outcome string, next Event, after time.Duration) {
 	j := r.journal
-	book := j.book.Load()
-	recorded := book != nil && book.open.Load()
+	recorded := j.recording()
 	if !recorded && next == "" && !r.Unwanted() {
 		return
 	}

@@ -15,6 +15,8 @@ var (
 	Damped      = counter("damped_objects", "Times that an object used up its burst and began to be damped.")
 	Retries     = counter("lookup_retries", "Retries of a handler's failed look-up.", "handler")
 	MissedWakes = counter("missed_wakes", "Reconciles that changed something and that the rules would drop.", "watch")
+	Postponed   = counter("postponed_events", "Updates that Adaptive postponed, because they repeat.", "watch")
+	Writes      = counter("writes", "Writes of reconciles, by what came of them.", "result")
 )
 
 func counter(name, help string, labels ...string) *prometheus.CounterVec {

@@ -3,6 +3,7 @@ package object
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -55,4 +56,10 @@ func names(value any, path fieldpath.Path) bool {
 	}
 	below, named := fields[path[0].Name]
 	return named && names(below, path[1:])
+}
+
+// StoresNoState is true of Events, which only tell, and of reviews, which only ask. A write of one changes nothing.
+func StoresNoState(kind schema.GroupKind) bool {
+	return kind == schema.GroupKind{Kind: "Event"} ||
+		slices.Contains([]string{"events.k8s.io", "authentication.k8s.io", "authorization.k8s.io"}, kind.Group)
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
@@ -95,4 +96,13 @@ func Is[T client.Object](obj client.Object) error {
 		return fmt.Errorf("its function takes %s, but the object is a %T", reflect.TypeFor[T](), obj)
 	}
 	return nil
+}
+
+// Convert decodes the JSON of obj into an object of another Go type, or into an apply configuration.
+func Convert(obj client.Object, into any) error {
+	data, err := json.Marshal(obj)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
 }

@@ -85,14 +85,16 @@ func collect(readers []reader, b *bucket) []reader {
 	return readers
 }
 
-// Concerned returns the requests that an event wakes. Before is nil for a create, and after for a delete.
-// Changed says whether the event is more than noise.
-func (k *Kind) Concerned(before, after client.Object, changed func() bool) sets.Set[reconcile.Request] {
+// Concerned returns the requests that an event wakes, and those of them that a Select wakes. Before is nil for a
+// create, and after for a delete. Changed says whether the event counts as a change.
+func (k *Kind) Concerned(
+	before, after client.Object, changed func() bool,
+) (woken, selected sets.Set[reconcile.Request]) {
 	versions := slices.DeleteFunc([]client.Object{before, after}, func(obj client.Object) bool { return obj == nil })
 	key := client.ObjectKeyFromObject(versions[0])
 	readers := k.readersOf(key, versions)
 	if len(readers) == 0 {
-		return nil
+		return nil, nil
 	}
 	changed = sync.OnceValue(changed)
 	// Select hands its function a copy, so events do too.
@@ -104,7 +106,7 @@ func (k *Kind) Concerned(before, after client.Object, changed func() bool) sets.
 		obj.GetObjectKind().SetGroupVersionKind(k.gvk)
 		return obj
 	})
-	woken := sets.New[reconcile.Request]()
+	woken, selected = sets.New[reconcile.Request](), sets.New[reconcile.Request]()
 	for _, r := range readers {
 		wakes := true
 		_ = k.panics.Run("a Select's or a field index's function", func() {
@@ -121,8 +123,11 @@ func (k *Kind) Concerned(before, after client.Object, changed func() bool) sets.
 		if wakes {
 			woken.Insert(r.request)
 		}
+		if wakes && r.narrow != nil && r.narrow.selection != nil {
+			selected.Insert(r.request)
+		}
 	}
-	return woken
+	return woken, selected
 }
 
 // readersOf calls users' functions, but never under the lock.

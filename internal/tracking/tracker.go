@@ -3,14 +3,12 @@ package tracking
 
 import (
 	"fmt"
-	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -58,16 +56,13 @@ func New(c cluster.Cluster, primary client.Object, opts []Option) (*Tracker, err
 	return t, nil
 }
 
-func (t *Tracker) String() string {
-	text := "when AnythingChanged() in what was read"
-	if len(t.live) == 0 {
-		return text
-	}
+// LiveKinds returns the names of the kinds that ViaMetadata was given, sorted.
+func (t *Tracker) LiveKinds() []string {
 	names := sets.New[string]()
 	for kind := range t.live {
 		names.Insert(kind.Kind)
 	}
-	return text + ", via metadata for " + strings.Join(sets.List(names), ", ")
+	return sets.List(names)
 }
 
 // Route is how a read is tracked.
@@ -83,18 +78,12 @@ func (t *Tracker) ReadsLive() bool { return len(t.live) > 0 }
 
 // Route returns false for a read that the client will refuse in its own words.
 func (t *Tracker) Route(read intercept.Read) (Route, bool) {
-	if object.IsNil(read.Into) {
-		return Route{}, false
-	}
-	kind, err := apiutil.GVKForObject(read.Into, t.scheme)
-	if read.IsList {
-		kind.Kind = strings.TrimSuffix(kind.Kind, "List")
-	}
+	kind, ok := read.Kind(t.scheme)
 	route := Route{Informer: object.InformerKey{Form: object.FormOf(read.Into), Kind: kind}}
 	if route.Live = t.live.Has(kind.GroupKind()); route.Live {
 		route.Informer.Form = object.MetadataOnly
 	}
-	return route, err == nil
+	return route, ok
 }
 
 // isOwn reports whether the key, of this kind, is the request's For object.

@@ -45,7 +45,9 @@ func TestBothBuildersReachTheSameState(t *testing.T) {
 			t.Run(fmt.Sprintf("seed %d, %s", seed, way.name), func(t *testing.T) {
 				var expected, got []state
 				var both sync.WaitGroup
-				both.Go(func() { expected = play(t, env, seed, upstream, &upstreams) })
+				twin := upstream
+				twin.habits = way.habits
+				both.Go(func() { expected = play(t, env, seed, twin, &upstreams) })
 				both.Go(func() { got = play(t, env, seed, way, &ours) })
 				both.Wait()
 				NewWithT(t).Expect(got).To(And(HaveLen(rounds), Equal(expected)))

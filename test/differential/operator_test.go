@@ -3,6 +3,7 @@ package differential_test
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -24,11 +25,20 @@ import (
 
 // way is one set-up of the reconciler.
 type way struct {
-	name  string
-	setUp func(manager.Manager, reconcile.Reconciler) error
+	name   string
+	habits habits
+	setUp  func(manager.Manager, reconcile.Reconciler) error
 }
 
-var upstream = way{"upstream", func(mgr manager.Manager, r reconcile.Reconciler) error {
+// habits vary the reconciler. Upstream's builder gets the same ones.
+type habits struct {
+	// readsEverything makes its output depend on what no default rule passes: another writer's status, and noise.
+	readsEverything bool
+	// writesAlways makes it write the child and the status on every run, changed or not.
+	writesAlways bool
+}
+
+var upstream = way{"upstream", habits{}, func(mgr manager.Manager, r reconcile.Reconciler) error {
 	referrers := func(ctx context.Context, secret client.Object) (requests []reconcile.Request) {
 		var all testapi.WidgetList
 		_ = mgr.GetClient().List(ctx, &all) // A cached list fails only at shutdown.
@@ -44,20 +54,20 @@ var upstream = way{"upstream", func(mgr manager.Manager, r reconcile.Reconciler)
 }}
 
 var ways = []way{
-	{"declared", func(mgr manager.Manager, r reconcile.Reconciler) error {
+	{"declared", habits{}, func(mgr manager.Manager, r reconcile.Reconciler) error {
 		return builder.ControllerManagedBy(mgr).For(&testapi.Widget{}).Owns(&corev1.ConfigMap{}).
 			WatchesReferenced(&corev1.Secret{}, handlers.ByPath("spec.secretName")).Complete(r)
 	}},
-	{"tracked", func(mgr manager.Manager, r reconcile.Reconciler) error {
+	{"tracked", habits{}, func(mgr manager.Manager, r reconcile.Reconciler) error {
 		return builder.ControllerManagedBy(mgr).For(&testapi.Widget{}).WatchesReads().Complete(r)
 	}},
-	{"declared, ignoring own writes", func(mgr manager.Manager, r reconcile.Reconciler) error {
+	{"declared, ignoring own writes", habits{}, func(mgr manager.Manager, r reconcile.Reconciler) error {
 		return builder.ControllerManagedBy(mgr).
 			For(&testapi.Widget{}, builder.When(predicates.AnythingChanged()), builder.IgnoreOwnWrites()).
 			Owns(&corev1.ConfigMap{}, builder.IgnoreOwnWrites()).
 			WatchesReferenced(&corev1.Secret{}, handlers.ByPath("spec.secretName")).Complete(r)
 	}},
-	{"tracked, ignoring own writes", func(mgr manager.Manager, r reconcile.Reconciler) error {
+	{"tracked, ignoring own writes", habits{}, func(mgr manager.Manager, r reconcile.Reconciler) error {
 		return builder.ControllerManagedBy(mgr).For(&testapi.Widget{}).
 			Owns(&corev1.ConfigMap{}, builder.IgnoreOwnWrites()).WatchesReads().Complete(r)
 	}},
@@ -68,6 +78,7 @@ var ways = []way{
 // other writer's event after a conflict.
 type reconciler struct {
 	client.Client
+	habits
 	reconciles *atomic.Int64
 }
 
@@ -91,11 +102,11 @@ func (r reconciler) converge(ctx context.Context, key client.ObjectKey) error {
 	if err := r.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: w.Spec.SecretName}, secret); err != nil {
 		return err
 	}
-	want := wanted(w, secret)
+	want := r.wanted(w, secret)
 	if err := cmp.Or(r.scale(ctx, w), r.writeChild(ctx, w, want)); err != nil {
 		return err
 	}
-	if w.Status.Value == want && w.Status.Phase == w.Labels["note"] {
+	if w.Status.Value == want && w.Status.Phase == w.Labels["note"] && !r.writesAlways {
 		return nil
 	}
 	patch := client.MergeFrom(w.DeepCopy())
@@ -105,8 +116,16 @@ func (r reconciler) converge(ctx context.Context, key client.ObjectKey) error {
 	return r.Status().Update(ctx, w)
 }
 
-func wanted(w *testapi.Widget, secret *corev1.Secret) string {
-	return w.Spec.Value + "/" + string(secret.Data["v"])
+func (h habits) wanted(w *testapi.Widget, secret *corev1.Secret) string {
+	want := w.Spec.Value + "/" + string(secret.Data["v"])
+	if h.readsEverything {
+		// Most changes of these make no difference, so that they are repeats until one does.
+		want += fmt.Sprint("/", w.Status.Heartbeat/8)
+		for _, condition := range w.Status.Conditions {
+			want += fmt.Sprint("/", condition.LastTransitionTime.Unix()/8)
+		}
+	}
+	return want
 }
 
 // patches says that the Widget's writes are patches with no lock. Those of the others are updates.
@@ -118,11 +137,17 @@ func (r reconciler) writeChild(ctx context.Context, w *testapi.Widget, want stri
 	if patches(w.Name) {
 		write = controllerutil.CreateOrPatch
 	}
-	_, err := write(ctx, r.Client, child, func() error {
+	result, err := write(ctx, r.Client, child, func() error {
 		child.Data = map[string]string{"v": want}
 		return ctrl.SetControllerReference(w, child, r.Scheme())
 	})
-	return err
+	switch {
+	case err != nil || result != controllerutil.OperationResultNone || !r.writesAlways:
+		return err
+	case patches(w.Name):
+		return r.Patch(ctx, child, merge(`{"data":{"v":%q}}`, want))
+	}
+	return r.Update(ctx, child)
 }
 
 func (r reconciler) scale(ctx context.Context, w *testapi.Widget) error {

@@ -27,7 +27,9 @@ const maxRelists = 2
 func (w *world) step() {
 	name, value := fmt.Sprint("w", w.random.IntN(widgets)), fmt.Sprint("v", w.random.IntN(1000))
 	target := []string{"/widgets/" + name + "/status", "/configmaps/" + name, "/configmaps"}[w.random.IntN(3)]
-	switch dice := w.random.IntN(40); {
+	switch dice := w.random.IntN(50); {
+	case dice >= 40:
+		w.churn(name)
 	case dice < 10:
 		for range 3 {
 			w.edit(name, value)
@@ -74,13 +76,28 @@ func (w *world) edit(name, value string) {
 	case 5:
 		w.Expect(client.IgnoreNotFound(w.live.Delete(w.ctx, w.child(name)))).To(Succeed())
 	default:
-		w.Expect(w.beat(name)).To(Succeed())
+		w.beat(name, false)
 	}
 }
 
-// beat is another writer's change of the status, which the reconciler does not read.
-func (w *world) beat(name string) error {
-	return w.live.Status().Patch(w.ctx, w.widget(name), merge(`{"status":{"heartbeat":%d}}`, time.Now().UnixMicro()))
+// churn repeats one kind of change quickly, for long enough that it would be postponed.
+func (w *world) churn(name string) {
+	noise := w.random.IntN(2) == 0
+	for range 20 + w.random.IntN(20) {
+		w.beat(name, noise)
+		time.Sleep(15 * time.Millisecond)
+	}
+}
+
+// beat is another writer's change of the status, or of a timestamp in it.
+func (w *world) beat(name string, noise bool) {
+	w.beats++
+	patch := merge(`{"status":{"heartbeat":%d}}`, w.beats)
+	if noise {
+		patch = merge(`{"status":{"conditions":[{"type":"Up","status":"True","reason":"Up","message":"",
+			"lastTransitionTime":%q}]}}`, time.Unix(w.beats, 0).UTC().Format(time.RFC3339))
+	}
+	w.Expect(w.live.Status().Patch(w.ctx, w.widget(name), patch)).To(Succeed())
 }
 
 // giveTime lets the operator act, so that a fault strikes where it is meant to. It asserts nothing.
@@ -192,7 +209,8 @@ func (w *world) conflictOn(name string) func(http.ResponseWriter, *http.Request,
 	return func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 		// If either of these fails, there is no conflict, which is a sequence like any other.
 		if strings.HasSuffix(r.URL.Path, "/status") {
-			_ = w.beat(name)
+			unread := merge(`{"status":{"observedGeneration":%d}}`, time.Now().UnixMicro())
+			_ = w.live.Status().Patch(w.ctx, w.widget(name), unread)
 		} else {
 			rename := fmt.Appendf(nil, `[{"op":"replace","path":"/metadata/managedFields/0/manager","value":"m%d"}]`,
 				time.Now().UnixNano())

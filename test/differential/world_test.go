@@ -42,6 +42,8 @@ type world struct {
 	live      client.Client
 	namespace string
 	random    *rand.Rand
+	habits    habits
+	beats     int64
 	start     func()
 	operator  *envtest.Operator
 
@@ -68,7 +70,7 @@ type roundTripper func(*http.Request) (*http.Response, error)
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 func newWorld(t *testing.T, env *envtest.Environment, random *rand.Rand, way way, reconciles *atomic.Int64) *world {
-	w := &world{WithT: NewWithT(t), ctx: t.Context(), live: env.Client, random: random}
+	w := &world{WithT: NewWithT(t), ctx: t.Context(), live: env.Client, random: random, habits: way.habits}
 	var err error
 	w.namespace, err = env.NewNamespace(w.ctx)
 	w.Expect(err).NotTo(HaveOccurred())
@@ -98,7 +100,8 @@ func newWorld(t *testing.T, env *envtest.Environment, random *rand.Rand, way way
 		}
 		w.operator, err = envtest.NewOperator(config, opts)
 		w.Expect(err).NotTo(HaveOccurred())
-		w.Expect(way.setUp(w.operator.Manager, reconciler{w.operator.Manager.GetClient(), reconciles})).To(Succeed())
+		mgr := w.operator.Manager
+		w.Expect(way.setUp(mgr, reconciler{mgr.GetClient(), way.habits, reconciles})).To(Succeed())
 		w.Expect(w.operator.Start(w.ctx)).To(Succeed())
 	}
 	t.Cleanup(func() { w.Expect(w.operator.Stop()).To(Succeed()) })
@@ -158,7 +161,7 @@ func (w *world) read() (actual, right state) {
 			continue
 		}
 		i := slices.IndexFunc(values.Items, func(s corev1.Secret) bool { return s.Name == widget.Spec.SecretName })
-		want, got := wanted(&widget, &values.Items[i]), result{Status: widget.Status.Value, Note: widget.Status.Phase}
+		want, got := w.habits.wanted(&widget, &values.Items[i]), result{Status: widget.Status.Value, Note: widget.Status.Phase}
 		for _, child := range children.Items {
 			if child.Name == widget.Name {
 				got.Child = child.Data["v"]

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quietwatch/quietwatch/internal/harness"
 )
 
 // timer is a request's one delayed add: the earliest time and the highest priority asked for.
@@ -14,9 +16,21 @@ type timer struct {
 	awaited  bool // Settle waits for it; otherwise Hold keeps it back
 }
 
-// Hold keeps requeues and late retries back until release is called. Those that fell due then run.
+// Stepping reports whether a Hold is in force.
+func (t *Tracker) Stepping() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.holds > 0
+}
+
+// Hold keeps requeues and late retries back until release is called. Those that fell due then run. Postponed requests
+// run at once, so that no test depends on the clock.
 func (t *Tracker) Hold() (release func()) {
-	t.update(func() { t.holds++ })
+	var gates []harness.Gate
+	t.update(func() { t.holds, gates = t.holds+1, t.gates })
+	for _, gate := range gates {
+		gate.ReleasePostponed()
+	}
 	return func() {
 		t.update(func() {
 			t.holds--

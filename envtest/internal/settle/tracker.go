@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+
+	"github.com/quietwatch/quietwatch/internal/harness"
 )
 
 // Tracker holds what is known of one manager. One mutex guards it, and its informers, handlers and queues.
@@ -19,7 +21,8 @@ type Tracker struct {
 	informers []*informer
 	kindAt    map[revision]string // the kind that each watched revision changed
 	queues    []*queue
-	work      []*string // reasons given to Busy
+	gates     []harness.Gate // only appended to
+	work      []*string      // reasons given to Busy
 
 	holds     int
 	recording bool

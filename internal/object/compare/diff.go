@@ -63,16 +63,20 @@ func (d *differ) values(a, b any, n *node, at fieldpath.Path) {
 func (d *differ) maps(a, b map[string]any, n *node, at fieldpath.Path) {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
 	slices.Sort(keys)
-	keyed := at.Is("metadata", "labels") || at.Is("metadata", "annotations") || at.Is("data")
 	for _, key := range slices.Compact(keys) {
 		x, inA := a[key]
 		y, inB := b[key]
-		child, below := n.child(key), append(at, fieldpath.Step{Name: key, Key: keyed})
+		child, below := n.child(key), append(at, fieldpath.Step{Name: key, Key: keyed(at)})
 		if x == nil && y == nil && inA != inB && n.all && child != nothing { // A null came or went.
 			d.found(below)
 		}
 		d.values(x, y, child, below)
 	}
+}
+
+// keyed reports whether the entries of the map at this path are written in brackets.
+func keyed(at fieldpath.Path) bool {
+	return at.Is("metadata", "labels") || at.Is("metadata", "annotations") || at.Is("data")
 }
 
 func (d *differ) found(at fieldpath.Path) {

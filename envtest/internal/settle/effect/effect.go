@@ -44,11 +44,14 @@ type target struct {
 // Send sends a write through next. A write that succeeds and cannot be looked into counts as a change.
 func (j *Judge) Send(req *http.Request, next http.RoundTripper) (*http.Response, []Change, error) {
 	at, ok := parse(req.URL.Path)
-	if !ok || storesNoState(at.resource) || req.URL.Query().Has("dryRun") {
+	var kind schema.GroupVersionKind
+	if ok {
+		kind, _ = j.Mapper.KindFor(at.resource) // If it is unknown, the write fails.
+	}
+	if !ok || object.StoresNoState(kind.GroupKind()) || req.URL.Query().Has("dryRun") {
 		resp, err := next.RoundTrip(req)
 		return resp, nil, err
 	}
-	kind, _ := j.Mapper.KindFor(at.resource) // only for the report
 	whole := []Change{{Kind: kind, Object: at.key}}
 	judge := func() []Change { return whole }
 
@@ -102,12 +105,6 @@ func differences(whole Change, before, after *unstructured.Unstructured) (change
 		changes = append(changes, Change{Kind: whole.Kind, Object: whole.Object, Path: path.String()})
 	}
 	return changes
-}
-
-// storesNoState is true of Events, which only tell, and of reviews, which only ask.
-func storesNoState(r schema.GroupVersionResource) bool {
-	return r.Group == "" && r.Resource == "events" ||
-		slices.Contains([]string{"events.k8s.io", "authentication.k8s.io", "authorization.k8s.io"}, r.Group)
 }
 
 // parse finds the object in a request's path. For a subresource, that is the object that has it.

@@ -1,0 +1,67 @@
+// Demo counts what an ordinary operator costs before and after it is moved. It starts its own kube-apiserver and etcd,
+// and touches no other cluster.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/quietwatch/quietwatch/envtest"
+	v1 "github.com/quietwatch/quietwatch/examples/moved/api/v1"
+	"github.com/quietwatch/quietwatch/examples/moved/config"
+)
+
+func main() {
+	ctrl.SetLogger(logr.Discard()) // The conflicts are counted, and would otherwise fill the screen.
+	load := workload{sites: 20, speed: 10, steady: 7 * time.Minute}
+	fmt.Printf("%d Sites go through a rollout and %s of steady churn, played %d times faster. It takes a minute.\n\n",
+		load.sites, load.steady, load.speed)
+	tallies, err := compare(ctrl.SetupSignalHandler(), load, ways)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+	const row = "%-45s%10v  %10v  %9v  %11v\n"
+	fmt.Printf(row, "", "reconciles", "API writes", "conflicts", "ended wrong")
+	for i, t := range tallies {
+		fmt.Printf(row, ways[i].name, t.reconciles.Load(), t.writes.Load(), t.conflicts.Load(), t.wrong)
+	}
+}
+
+// compare runs the workload in all the ways at once, each in a namespace of its own, so that they share the load.
+func compare(ctx context.Context, load workload, ways []way) (tallies []*tally, err error) {
+	scheme, crd := runtime.NewScheme(), &apiextensionsv1.CustomResourceDefinition{}
+	err = errors.Join(clientgoscheme.AddToScheme(scheme), v1.AddToScheme(scheme), yaml.Unmarshal(config.CRD, crd))
+	if err != nil {
+		return nil, err
+	}
+	env, err := envtest.Start(ctx, envtest.Options{Scheme: scheme, CRDs: []*apiextensionsv1.CustomResourceDefinition{crd}})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, env.Stop()) }()
+
+	group, ctx := errgroup.WithContext(ctx)
+	for _, way := range ways {
+		counted := &tally{}
+		tallies = append(tallies, counted)
+		group.Go(func() error {
+			if err := load.run(ctx, env, way, counted); err != nil {
+				return fmt.Errorf("%s: %w", way.name, err)
+			}
+			return nil
+		})
+	}
+	return tallies, group.Wait()
+}

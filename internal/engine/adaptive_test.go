@@ -1,0 +1,355 @@
+package engine_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quietwatch/quietwatch/builder"
+	"github.com/quietwatch/quietwatch/handlers"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
+	"github.com/quietwatch/quietwatch/internal/testing/testcache"
+	"github.com/quietwatch/quietwatch/pacing"
+	"github.com/quietwatch/quietwatch/predicates"
+	"github.com/quietwatch/quietwatch/reads"
+)
+
+const minute = time.Minute
+
+var idle = writing(0, done, nil)
+
+func adaptive(b *builder.Builder) *builder.Builder { return b.Adaptive(minute) }
+
+func watching(kind client.Object, opts ...builder.WatchesOption) chain {
+	return func(b *builder.Builder) *builder.Builder {
+		return adaptive(b).Watches(kind, handlers.EnqueueKey(client.ObjectKeyFromObject(widget("a"))), opts...)
+	}
+}
+
+// beating returns a Widget whose heartbeat has been repeating for long enough to wait a whole minute, and has just
+// been reconciled.
+func (b *bubble) beating() (w *testapi.Widget, beat func()) {
+	w = widget("a")
+	beat = func() { b.edit(w, func() { w.Status.Heartbeat++ }) }
+	repeat(second, 12*minute, beat)
+	for b.during("a", func() { time.Sleep(second) }) == 0 {
+		beat()
+	}
+	return w, beat
+}
+
+func TestRepeatsSettleAtOneReconcileInEachMaxDelay(t *testing.T) {
+	meta := metav1.ObjectMeta{Namespace: "shop", Name: "busy"}
+	own, leader, pod := widget("a"), &corev1.ConfigMap{ObjectMeta: meta}, testapi.Pod("busy")
+	scaler := &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: meta}
+	claim := &resourcev1.ResourceClaim{ObjectMeta: meta}
+	for name, c := range map[string]struct {
+		object   client.Object
+		interval time.Duration
+		change   func()
+	}{
+		"a heartbeat in status": {own, second, func() { own.Status.Heartbeat++ }},
+		"a leader's annotation": {leader, 2 * second, func() {
+			metav1.SetMetaDataAnnotation(&leader.ObjectMeta, "example.com/leader", time.Now().String())
+		}},
+		"timestamps in conditions": {pod, second, func() { pod.Status.Conditions[1].LastProbeTime = metav1.Now() }},
+		"timestamps in nested conditions": {claim, second, func() {
+			claim.Status.Devices = []resourcev1.AllocatedDeviceStatus{{
+				Conditions: []metav1.Condition{{Type: "Ready", LastTransitionTime: metav1.Now()}},
+			}}
+		}},
+		"an autoscaler's metrics": {scaler, 15 * second, func() {
+			load := resource.NewMilliQuantity(time.Now().Unix(), resource.DecimalSI)
+			scaler.Status.CurrentMetrics = []autoscalingv2.MetricStatus{{
+				Resource: &autoscalingv2.ResourceMetricStatus{Current: autoscalingv2.MetricValueStatus{AverageValue: load}},
+			}}
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			configure := watching(c.object)
+			if c.object == own {
+				configure = adaptive
+			}
+			inBubble(t, configure, idle, func(b *bubble) {
+				churn := func(total time.Duration) int {
+					return b.during("a", func() { repeat(c.interval, total, func() { b.edit(c.object, c.change) }) })
+				}
+				b.Expect(churn(time.Hour)).To(BeNumerically("~", 95, 20))
+				b.Expect(churn(10 * minute)).To(Equal(10))
+			})
+		})
+	}
+}
+
+func TestThousandsOfNodesShareOneRequestsInterval(t *testing.T) {
+	nodes := make([]*corev1.Node, 5000)
+	for i := range nodes {
+		nodes[i] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("node-", i)}}
+		nodes[i].Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+	}
+	inBubble(t, watching(nodes[0]), idle, func(b *bubble) {
+		for _, node := range nodes {
+			b.Send(watch.Added, node.DeepCopy())
+		}
+		next := 0
+		beat := func() { // As a kubelet does, each Node writes once in five minutes.
+			node := nodes[next%len(nodes)]
+			next++
+			b.edit(node, func() { node.Status.Conditions[0].LastHeartbeatTime = metav1.Now() })
+		}
+		repeat(60*time.Millisecond, 12*minute, beat)
+		b.Expect(b.during("a", func() { repeat(60*time.Millisecond, 5*minute, beat) })).To(Equal(5))
+		b.Expect(b.during("a", func() {
+			b.edit(nodes[7], func() { nodes[7].Status.Conditions[0].Status = corev1.ConditionFalse })
+		})).To(Equal(1))
+	})
+}
+
+func TestWhatRunsAtOnceAmongRepeats(t *testing.T) {
+	for name, change := range map[string]func(*testapi.Widget){
+		"the first change of a path": func(w *testapi.Widget) { w.Spec.Size++ },
+		"a new path beside a repeat": func(w *testapi.Widget) { w.Status.Heartbeat, w.Status.Phase = 0, "Up" },
+		"an update with no path":     func(*testapi.Widget) {},
+		"a lifecycle event":          func(w *testapi.Widget) { w.Status.Heartbeat, w.UID = 0, "another" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, adaptive, idle, func(b *bubble) {
+				w, beat := b.beating()
+				b.Expect(b.during("a", beat)).To(BeZero())
+				b.Expect(b.during("a", func() { b.edit(w, func() { change(w) }) })).To(Equal(1))
+				b.Expect(b.during("a", func() { time.Sleep(time.Hour) })).To(BeZero(), "that run covered the repeat too")
+			})
+		})
+	}
+}
+
+func TestWhatIsNeverPostponed(t *testing.T) {
+	cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "busy"}}
+	stamp := func() { cm.Data = map[string]string{"at": time.Now().String()} }
+	tracked := func(b *builder.Builder) *builder.Builder { return adaptive(b).WatchesReads() }
+	observing := func(b *builder.Builder) *builder.Builder { return watching(cm)(b).ObserveOnly() }
+	var reader client.Reader
+	reading := func(read func(context.Context) error) answer {
+		return func(ctx context.Context, _ int, _ func()) (reconcile.Result, error) {
+			return done, client.IgnoreNotFound(read(ctx))
+		}
+	}
+	for name, c := range map[string]struct {
+		chain  chain
+		answer answer
+		change func()
+		runs   int
+	}{
+		"a watch with When": {watching(cm, builder.When(predicates.AnythingChanged())), idle, stamp, 300},
+		"a Loud watch":      {watching(cm, builder.Loud()), idle, stamp, 300},
+		"under ObserveOnly": {observing, idle, stamp, 300},
+		"too many paths": {watching(cm), idle, func() {
+			cm.Data = map[string]string{}
+			for i := range 40 {
+				cm.Data[fmt.Sprint(i)] = time.Now().String()
+			}
+		}, 300},
+		"finalizers": {watching(cm), idle, func() { cm.Finalizers = []string{time.Now().String()} }, 300},
+		"a reconciler that fails": {watching(cm), func(context.Context, int, func()) (reconcile.Result, error) {
+			return done, reconcile.TerminalError(errors.New("failed"))
+		}, stamp, 300},
+		"a Select": {tracked, reading(func(ctx context.Context) error {
+			_, err := reads.Select(ctx, reader, client.ObjectKeyFromObject(cm), &corev1.ConfigMap{},
+				func(cm *corev1.ConfigMap) string { return cm.Data["at"] })
+			return err
+		}), stamp, 300},
+		"but a tracked Get is": {tracked, reading(func(ctx context.Context) error {
+			return reader.Get(ctx, client.ObjectKeyFromObject(cm), &corev1.ConfigMap{})
+		}), stamp, 5},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, c.chain, c.answer, func(b *bubble) {
+				reader = b.GetClient()
+				b.create("a")
+				churn := func() { b.edit(cm, c.change) }
+				repeat(second, 11*minute, churn)
+				b.Expect(b.during("a", func() { repeat(second, 5*minute, churn) })).To(Equal(c.runs))
+			})
+		})
+	}
+}
+
+func TestAConditionThatFlipsAmongAnothersFlapsRunsAtOnce(t *testing.T) {
+	inBubble(t, adaptive, idle, func(b *bubble) {
+		w := widget("a")
+		w.Status.Conditions = []metav1.Condition{{Type: "Busy", Status: "True"}, {Type: "Ready", Status: "True"}}
+		flip := func(i int) func() {
+			return func() {
+				b.edit(w, func() {
+					c := &w.Status.Conditions[i]
+					c.Status = map[metav1.ConditionStatus]metav1.ConditionStatus{"True": "False", "False": "True"}[c.Status]
+					c.LastTransitionTime = metav1.Now()
+				})
+			}
+		}
+		for range 3 {
+			b.Expect(b.during("a", func() { repeat(second, 11*minute, flip(0)) })).To(BeNumerically("<", 70))
+			b.Expect(b.during("a", flip(1))).To(Equal(1), "it changes too rarely to be remembered")
+		}
+	})
+}
+
+func TestARepeatThatMattersRunsWithinMaxDelayAndTheNextAtOnce(t *testing.T) {
+	var matters atomic.Bool
+	inBubble(t, adaptive, func(_ context.Context, _ int, write func()) (reconcile.Result, error) {
+		if matters.Swap(false) {
+			write()
+		}
+		return done, nil
+	}, func(b *bubble) {
+		_, beat := b.beating()
+		matters.Store(true)
+		b.Expect(b.during("a", beat)).To(BeZero())
+		b.Expect(b.during("a", func() { time.Sleep(minute) })).To(Equal(1))
+		time.Sleep(10 * second) // The event of its write is never delivered, so it must not be waited for.
+		b.Expect(b.during("a", beat)).To(Equal(1))
+	})
+}
+
+func TestARequeueOrARetryIsNeverPostponed(t *testing.T) {
+	limited := func(b *builder.Builder) *builder.Builder {
+		return adaptive(b).WithOptions(controller.Options{
+			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*second, 20*second),
+		})
+	}
+	//nolint:staticcheck // Requeue is the only retry that is no work.
+	for _, result := range []reconcile.Result{{RequeueAfter: 20 * second}, {Requeue: true}} {
+		inBubble(t, limited, func(context.Context, int, func()) (reconcile.Result, error) { return result, nil },
+			func(b *bubble) {
+				_, beat := b.beating()
+				b.Expect(b.during("a", func() { repeat(second, 2*minute, beat) })).To(Equal(6))
+			})
+	}
+}
+
+// statusWriter returns a reconciler that changes the cached Widget, and writes it if that changed anything. The event
+// arrives while the reconcile is still running.
+func statusWriter(b **bubble, change func(*testapi.Widget)) answer {
+	return func(ctx context.Context, _ int, _ func()) (reconcile.Result, error) {
+		c, w := (*b).GetClient(), widget("a")
+		if err := c.Get(ctx, client.ObjectKeyFromObject(w), w); err != nil {
+			return done, err
+		}
+		before := w.DeepCopy()
+		if change(w); reflect.DeepEqual(before, w) {
+			return done, nil
+		}
+		err := c.Update(ctx, w)
+		(*b).Send(watch.Modified, w.DeepCopy())
+		time.Sleep(time.Millisecond)
+		return done, err
+	}
+}
+
+// editCached is edit for a Widget that the reconciler writes too.
+func (b *bubble) editCached(change func(*testapi.Widget)) {
+	w := widget("a")
+	b.Expect(b.GetClient().Get(context.Background(), client.ObjectKeyFromObject(w), w)).To(Succeed())
+	b.edit(w, func() { change(w) })
+}
+
+func TestPhasesAreNeverDelayed(t *testing.T) {
+	var self *bubble
+	var phase atomic.Int64
+	inBubble(t, adaptive, statusWriter(&self, func(w *testapi.Widget) {
+		if w.Status.ObservedGeneration < 5*w.Spec.Size {
+			w.Status.ObservedGeneration++
+		}
+		phase.Store(w.Status.ObservedGeneration)
+	}), func(b *bubble) {
+		self = b
+		b.create("a")
+		for size := range int64(20) {
+			// Others keep touching the same path, to no effect, so that it has been idle when the next steps begin.
+			repeat(second, minute, func() {
+				b.editCached(func(w *testapi.Widget) { w.Status.ObservedGeneration = time.Now().Unix() })
+			})
+			b.editCached(func(w *testapi.Widget) { w.Spec.Size, w.Status.ObservedGeneration = size+1, 5*size })
+			time.Sleep(10 * time.Millisecond)
+			b.Expect(phase.Load()).To(Equal(5 * (size + 1)))
+		}
+	})
+}
+
+func TestAReconcilerThatRestampsItsConditionsStops(t *testing.T) {
+	for name, slowRuns := range map[string]int{"at once": 0, "after slow runs": 4} {
+		t.Run(name, func(t *testing.T) {
+			var self *bubble
+			var slow atomic.Int64
+			inBubble(t, adaptive, statusWriter(&self, func(w *testapi.Widget) {
+				if slow.Add(-1) >= 0 {
+					time.Sleep(second)
+				}
+				w.Status.Conditions = []metav1.Condition{{Type: "Ready", LastTransitionTime: metav1.Now().Rfc3339Copy()}}
+			}), func(b *bubble) {
+				self = b
+				b.create("a")
+				beat := func() { b.editCached(func(w *testapi.Widget) { w.Status.Heartbeat++ }) }
+				repeat(1001*time.Millisecond, 12*minute, beat)
+				b.Expect(b.during("a", func() { repeat(1001*time.Millisecond, 10*minute, beat) })).
+					To(BeNumerically("~", 20, 2), "one run for the heartbeats, and one for its own stamp")
+				slow.Store(int64(slowRuns))
+				time.Sleep(10 * minute)
+				b.Expect(b.during("a", func() { time.Sleep(time.Hour) })).To(BeZero())
+			})
+		})
+	}
+}
+
+func TestPacingComesOnTopOfPostponing(t *testing.T) {
+	debounced := func(b *builder.Builder) *builder.Builder {
+		return adaptive(b).WithPacing(pacing.Policy{Debounce: 2500 * time.Millisecond})
+	}
+	inBubble(t, debounced, idle, func(b *bubble) {
+		w, beat := b.beating()
+		beat()
+		b.edit(w, func() { w.Spec.Size++ })
+		b.Expect(b.during("a", func() { repeat(second, 2*second, beat) })).To(BeZero())
+		b.Expect(b.during("a", func() { time.Sleep(second) })).To(Equal(1))
+	})
+}
+
+func TestAParkedRepeatKeepsNoObject(t *testing.T) {
+	const count = 500
+	inBubble(t, adaptive, idle, func(b *bubble) {
+		widgets := make([]*testapi.Widget, count)
+		for i := range widgets {
+			widgets[i] = widget(fmt.Sprint("w", i))
+		}
+		beat := func() {
+			for _, w := range widgets {
+				b.edit(w, func() { w.Status.Heartbeat, w.Spec.Value = w.Status.Heartbeat+1, strings.Repeat("x", 20_000) })
+			}
+		}
+		repeat(90*second, 12*minute, beat)
+		time.Sleep(90 * second)
+		beat()
+		before := testcache.Heap()
+		b.Expect(b.during("w0", func() { repeat(second, 4*second, beat) })).To(BeZero())
+		each := (testcache.Heap() - before) / count
+		t.Logf("a parked request with four causes takes %.0f bytes", each)
+		b.Expect(each).To(BeNumerically("<", 5000))
+	})
+}

@@ -1,0 +1,111 @@
+package engine_test
+
+import (
+	"cmp"
+	"context"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quietwatch/quietwatch/builder"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
+)
+
+// skipping runs a controller whose every reconcile updates its Widget to no effect. Sends reports whether the next
+// reconcile sends that update.
+func skipping(t *testing.T, test func(b *bubble, sends func() bool)) {
+	var p poker
+	var self *bubble
+	configure := func(b *builder.Builder) *builder.Builder { return b.SkipNoOpWrites().WatchesRawSource(&p) }
+	inBubble(t, configure, func(ctx context.Context, _ int, _ func()) (reconcile.Result, error) {
+		w := widget("a")
+		if self.GetClient().Get(ctx, client.ObjectKeyFromObject(w), w) == nil {
+			_ = self.GetClient().Update(ctx, w) // A test may have made it fail.
+		}
+		return done, nil
+	}, func(b *bubble) {
+		self, b.writer.noOp = b, true
+		b.create("a")
+		sent := func() int {
+			b.writer.mu.Lock()
+			defer b.writer.mu.Unlock()
+			return b.writer.sent
+		}
+		test(b, func() bool {
+			before := sent()
+			p.poke("a", 0)
+			return sent() > before
+		})
+	})
+}
+
+func TestAProofExpires(t *testing.T) {
+	skipping(t, func(b *bubble, sends func() bool) {
+		for range 20 {
+			time.Sleep(8*minute - second)
+			b.Expect(sends()).To(BeFalse())
+			time.Sleep(2*minute + second)
+			b.Expect([]bool{sends(), sends()}).To(Equal([]bool{true, false}))
+		}
+	})
+}
+
+func TestNothingIsSkippedWhileAnUnansweredWriteMayLand(t *testing.T) {
+	skipping(t, func(b *bubble, sends func() bool) {
+		b.writer.failure = context.DeadlineExceeded
+		b.Expect(b.GetClient().Update(context.Background(), widget("a"))).NotTo(Succeed())
+		b.writer.mu.Lock()
+		b.writer.failure = nil
+		b.writer.mu.Unlock()
+		time.Sleep(minute)
+		b.Expect([]bool{sends(), sends()}).To(Equal([]bool{true, true}))
+		time.Sleep(minute + second)
+		b.Expect([]bool{sends(), sends()}).To(Equal([]bool{true, false}))
+	})
+}
+
+func TestOnlyAChangeNearASkipWakesWhateverTheRule(t *testing.T) {
+	for name, c := range map[string]struct {
+		happens, arrives time.Duration
+		status           bool
+		runs             int
+	}{
+		"just after it":                  {4 * second, 4 * second, false, 1},
+		"later":                          {6 * second, 6 * second, false, 0},
+		"before it, behind a long lag":   {-second, 5 * minute, false, 1},
+		"just after it, of status alone": {second, second, true, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var self *bubble
+			var p poker
+			unheard := func(b *builder.Builder) *builder.Builder {
+				return b.SkipNoOpWrites().WatchesRawSource(&p).Watches(&testapi.Gadget{}, &handler.Funcs{})
+			}
+			child := &testapi.Gadget{ObjectMeta: widget("child").ObjectMeta}
+			inBubble(t, unheard, func(ctx context.Context, _ int, _ func()) (reconcile.Result, error) {
+				cached := &testapi.Gadget{}
+				err := self.GetClient().Get(ctx, client.ObjectKey{Namespace: "shop", Name: "child"}, cached)
+				return done, cmp.Or(err, self.GetClient().Update(ctx, cached))
+			}, func(b *bubble) {
+				self, b.writer.noOp = b, true
+				b.edit(child, func() {})
+				p.poke("a", 0)
+				p.poke("a", 0)
+				child.ManagedFields = []metav1.ManagedFieldsEntry{{Time: &metav1.Time{Time: time.Now().Add(c.happens)}}}
+				time.Sleep(c.arrives)
+				b.Expect(b.during("a", func() {
+					b.edit(child, func() {
+						if child.Status.Heartbeat++; !c.status {
+							child.Spec.Size++
+						}
+					})
+				})).To(Equal(c.runs))
+			})
+		})
+	}
+}

@@ -1,0 +1,150 @@
+package intercept
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+
+	"github.com/quietwatch/quietwatch/internal/compact"
+	"github.com/quietwatch/quietwatch/internal/object"
+)
+
+// LateWindow is how long a write that got no answer may still land.
+const LateWindow = 2 * time.Minute
+
+// Traffic follows all writes through one client, from any controller or context, once Follow has been called. A write
+// can be skipped only if none of those may have changed its object.
+type Traffic struct {
+	following atomic.Bool
+
+	mu         sync.Mutex
+	inFlight   []*Write
+	unanswered compact.Map[target, time.Time]
+	listeners  []*trafficListener
+}
+
+// target leaves out the namespace, which a namespaced client fills in later. With no name, it is all of the kind.
+type target struct {
+	kind schema.GroupKind
+	name string
+}
+
+func (w *Write) target() target { return target{w.Kind.GroupKind(), w.Key.Name} }
+
+func (t target) overlaps(other target) bool {
+	return t.kind == other.kind && (t.name == other.name || t.name == "" || other.name == "")
+}
+
+type trafficListener struct {
+	kind  schema.GroupKind
+	wrote func(key client.ObjectKey, version string)
+}
+
+// unknownVersion stands for a write that may have changed its object in any way.
+const unknownVersion = "unknown"
+
+// TrafficOf returns nil unless the cluster's client is instrumented.
+func TrafficOf(c cluster.Cluster) *Traffic {
+	if observed, ok := c.GetClient().(*observedClient); ok {
+		return &observed.traffic
+	}
+	return nil
+}
+
+// Follow starts following writes.
+func (t *Traffic) Follow() { t.following.Store(true) }
+
+// Listen calls wrote after each write to the kind, for as long as ctx lasts. A key with no name stands for all objects.
+func (t *Traffic) Listen(ctx context.Context, kind schema.GroupKind, wrote func(key client.ObjectKey, version string)) {
+	l := &trafficListener{kind, wrote}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.listeners = append(slices.Clone(t.listeners), l)
+	context.AfterFunc(ctx, func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.listeners = slices.DeleteFunc(slices.Clone(t.listeners), func(other *trafficListener) bool { return other == l })
+	})
+}
+
+// Quiet reports whether no write to the object of w, which has not been sent, is in flight or may still land.
+func (t *Traffic) Quiet(w *Write) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.answered(w) &&
+		!slices.ContainsFunc(t.inFlight, func(other *Write) bool { return other.target().overlaps(w.target()) })
+}
+
+func (t *Traffic) answered(w *Write) bool {
+	return t.unanswered.Len() == 0 || time.Since(t.unanswered.Get(w.target())) > LateWindow &&
+		time.Since(t.unanswered.Get(target{kind: w.Kind.GroupKind()})) > LateWindow
+}
+
+// Alone reports whether every write to the object that ended while w was in flight returned this version too.
+func (t *Traffic) Alone(w *Write, version string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.answered(w) && (w.overlapped == "" || w.overlapped == version)
+}
+
+// follows leaves out the creates of objects with generated names, of which nothing can be known yet.
+func (t *Traffic) follows(w *Write) bool {
+	return t.following.Load() && !w.DryRun && w.GenerateName == ""
+}
+
+func (t *Traffic) begin(w *Write) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.inFlight = append(t.inFlight, w)
+}
+
+// end tells the listeners while the write still counts as in flight, so that no skip falls in between.
+func (t *Traffic) end(w *Write, reply Reply) {
+	version := reply.Version
+	if reply.Err != nil || w.Verb != Update && w.Verb != Patch || version == "" || object.Terminating(reply.Object) {
+		version = unknownVersion
+	}
+	for _, l := range t.noteEnd(w, reply, version) {
+		if l.kind == w.Kind.GroupKind() {
+			l.wrote(reply.Key, version)
+		}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.inFlight = slices.DeleteFunc(t.inFlight, func(other *Write) bool { return other == w })
+}
+
+func (t *Traffic) noteEnd(w *Write, reply Reply, version string) []*trafficListener {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, other := range t.inFlight {
+		if other != w && other.target().overlaps(w.target()) {
+			if other.overlapped != "" && other.overlapped != version {
+				other.overlapped = unknownVersion
+			} else {
+				other.overlapped = version
+			}
+		}
+	}
+	if reply.Err != nil && !reply.Refused() {
+		t.unanswered.Set(w.target(), time.Now())
+	}
+	return t.listeners
+}
+
+// Sweep forgets the unanswered writes that can no longer land.
+func (t *Traffic) Sweep() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for old, at := range t.unanswered.All() {
+		if time.Since(at) > LateWindow {
+			t.unanswered.Delete(old)
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package noop
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"reflect"
+	"slices"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quietwatch/quietwatch/internal/intercept"
+	"github.com/quietwatch/quietwatch/internal/object/compare"
+)
+
+// CallOf returns false for a write that is always sent: a create, a delete, a dry run, or one of another subresource
+// than status.
+func CallOf(w *intercept.Write) (Call, bool) {
+	if w.Verb != intercept.Update && w.Verb != intercept.Patch || w.DryRun || w.SeparateBody ||
+		w.Subresource != "" && w.Subresource != "status" {
+		return Call{}, false
+	}
+	body, errBody := w.Body()
+	options, errOptions := json.Marshal(w.Options())
+	if errBody != nil || errOptions != nil {
+		return Call{}, false
+	}
+	hash := sha256.New()
+	_, _ = fmt.Fprintln(hash, w.Verb, w.Kind.Group, w.Kind.Version, w.Kind.Kind, w.Subresource, w.PatchType, w.GoType)
+	hash.Write(options)
+	hash.Write(body)
+	return Call(hash.Sum(nil)), true
+}
+
+// IsConditional reports whether a patch has an optimistic lock or a JSON test. Its caller wants the server's verdict.
+func IsConditional(w *intercept.Write) bool {
+	if w.Verb != intercept.Patch {
+		return false
+	}
+	body, _ := w.Body() // CallOf has had it.
+	if w.PatchType != types.JSONPatchType {
+		var sent metav1.PartialObjectMetadata
+		return yaml.Unmarshal(body, &sent) != nil || sent.ResourceVersion != ""
+	}
+	patch, err := jsonpatch.DecodePatch(body)
+	return err != nil || slices.ContainsFunc(patch, func(operation jsonpatch.Operation) bool {
+		path, _ := operation.Path()
+		return operation.Kind() == "test" || path == "/metadata/resourceVersion" || path == "/metadata" || path == ""
+	})
+}
+
+// StandsFor reports whether the cached object holds all of a reply but its managedFields, and so can take its place.
+func StandsFor(cached, reply client.Object) bool {
+	if reflect.TypeOf(cached) == reflect.TypeOf(reply) {
+		return !compare.StoredFields.Differs(cached, reply)
+	}
+	// A Go type writes some empty values that the server leaves out.
+	a, _ := withoutEmpty(compare.JSON(cached)).(map[string]any)
+	b, _ := withoutEmpty(compare.JSON(reply)).(map[string]any)
+	return a != nil &&
+		!compare.StoredFields.Differs(&unstructured.Unstructured{Object: a}, &unstructured.Unstructured{Object: b})
+}
+
+// withoutEmpty returns a copy of a JSON value with no null and no empty object or list among its fields.
+func withoutEmpty(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		fields := map[string]any{}
+		for name, field := range value {
+			if field = withoutEmpty(field); field != nil {
+				fields[name] = field
+			}
+		}
+		if len(fields) == 0 {
+			return nil
+		}
+		return fields
+	case []any:
+		var elements []any
+		for _, element := range value {
+			elements = append(elements, withoutEmpty(element))
+		}
+		if len(elements) == 0 {
+			return nil
+		}
+		return elements
+	}
+	return value
+}

@@ -1,0 +1,157 @@
+// Package noop remembers the writes that the API server has shown to change nothing, so that they need not be sent.
+package noop
+
+import (
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quietwatch/quietwatch/internal/compact"
+)
+
+const (
+	// lifetime is how long a proof holds, less up to a fifth, so that a new webhook or default takes effect.
+	lifetime = 10 * time.Minute
+	// window is how near to a skip someone else's change must be, for the skipped write to have been needed.
+	window = 5 * time.Second
+	// skipLifetime is how long after a skip the event of such a change may still arrive.
+	skipLifetime = 10 * time.Minute
+
+	// These are for one object. Past the first, the oldest proof goes. Past the second, writes are sent.
+	maxProofs = 8
+	maxSkips  = 256
+)
+
+// Call is a hash of all that a write sends. Bodies are not kept, since they may be Secrets.
+type Call [16]byte
+
+// Proofs holds what is known of the objects of one watch. The zero value works.
+type Proofs struct {
+	mu      sync.Mutex
+	objects compact.Map[client.ObjectKey, *record]
+}
+
+type record struct {
+	version string // at which its proofs hold
+	proofs  []proof
+	skips   []skip
+}
+
+// Times are kept as Unix nanoseconds, which take a third of the space.
+type proof struct {
+	call    Call
+	expires int64
+	fills   bool
+}
+
+type skip struct {
+	request reconcile.Request
+	at      int64
+}
+
+// Prove records that the call left the object at this version. Fills says that its caller was given the reply.
+func (p *Proofs) Prove(key client.ObjectKey, version string, call Call, fills bool) {
+	expires := time.Now().Add(lifetime - rand.N(lifetime/5)).UnixNano()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r := p.objects.Get(key)
+	if r == nil {
+		r = &record{}
+		p.objects.Set(key, r)
+	}
+	r.proofs = slices.DeleteFunc(r.proofs, func(old proof) bool { return r.version != version || old.call == call })
+	if len(r.proofs) == maxProofs {
+		r.proofs = slices.Delete(r.proofs, 0, 1)
+	}
+	r.version, r.proofs = version, append(r.proofs, proof{call, expires, fills})
+}
+
+// Skip reports whether the call is known to change nothing at this version, and then notes that the request skips it.
+func (p *Proofs) Skip(key client.ObjectKey, version string, call Call, request reconcile.Request) (skipped, fills bool) {
+	now := time.Now().UnixNano()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r := p.objects.Get(key)
+	if r == nil || r.version != version {
+		return false, false
+	}
+	i := slices.IndexFunc(r.proofs, func(known proof) bool { return known.call == call && now < known.expires })
+	if i < 0 {
+		return false, false
+	}
+	if r.skips = slices.DeleteFunc(r.skips, func(s skip) bool { return s.request == request }); len(r.skips) == maxSkips {
+		return false, false
+	}
+	r.skips = append(r.skips, skip{request, now})
+	return true, r.proofs[i].fills
+}
+
+// Void drops the object's proofs, unless they are for this version. A key with no name stands for every object.
+func (p *Proofs) Void(key client.ObjectKey, version string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if key.Name == "" {
+		for _, r := range p.objects.All() {
+			r.proofs = nil
+		}
+	} else if r := p.objects.Get(key); r != nil && r.version != version {
+		r.proofs = nil
+	}
+}
+
+// Misled returns the requests that may have skipped a write to the object because the cache lacked this event.
+func (p *Proofs) Misled(obj client.Object, deleted bool) (requests []reconcile.Request) {
+	key := client.ObjectKeyFromObject(obj)
+	p.mu.Lock()
+	var skips []skip
+	if r := p.objects.Get(key); r != nil {
+		if skips = slices.Clone(r.skips); deleted {
+			p.objects.Delete(key)
+		}
+	}
+	p.mu.Unlock()
+	if len(skips) == 0 {
+		return nil
+	}
+	happened := happenedAt(obj)
+	for _, s := range skips {
+		// A delete carries no time, and every rule passes it anyway.
+		if deleted || happened.Sub(time.Unix(0, s.at)) <= window {
+			requests = append(requests, s.request)
+		}
+	}
+	return requests
+}
+
+// happenedAt guesses when obj was last changed. The watch may lag by more than the window, and managedFields has the
+// server's time of the write. A guess that is too early only costs a reconcile.
+func happenedAt(obj client.Object) time.Time {
+	var latest time.Time
+	for _, entry := range obj.GetManagedFields() {
+		if entry.Time != nil && entry.Time.After(latest) {
+			latest = entry.Time.Time
+		}
+	}
+	if now := time.Now(); latest.IsZero() || latest.After(now) {
+		return now
+	}
+	return latest
+}
+
+// Sweep releases what has expired.
+func (p *Proofs) Sweep() {
+	now := time.Now().UnixNano()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for key, r := range p.objects.All() {
+		r.proofs = slices.DeleteFunc(r.proofs, func(old proof) bool { return now >= old.expires })
+		r.skips = slices.DeleteFunc(r.skips, func(s skip) bool { return time.Duration(now-s.at) > skipLifetime })
+		if len(r.proofs)+len(r.skips) == 0 {
+			p.objects.Delete(key)
+		}
+	}
+}

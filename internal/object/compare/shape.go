@@ -1,0 +1,152 @@
+package compare
+
+import (
+	"reflect"
+	"sync"
+	"unsafe"
+
+	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
+)
+
+// shape is a Go type as Changes descends it.
+type shape struct {
+	typ    reflect.Type
+	whole  *plan
+	opaque bool
+	fields []shapeField // of a struct
+	elem   *shape       // of a pointer, a slice or a map
+	// conditionType is a struct's string field named type, or nil.
+	conditionType []int
+}
+
+type shapeField struct {
+	name   string // empty if it is inline
+	offset uintptr
+	*shape
+}
+
+var shapes sync.Map // reflect.Type to *shape
+
+func shapeOf(t reflect.Type) *shape {
+	known, ok := shapes.Load(t)
+	if !ok {
+		known, _ = shapes.LoadOrStore(t, shaper{planner{}, map[reflect.Type]*shape{}}.shape(t))
+	}
+	return known.(*shape)
+}
+
+// shaper remembers the shapes in the making, so that a type may contain itself.
+type shaper struct {
+	planner planner
+	made    map[reflect.Type]*shape
+}
+
+func (m shaper) shape(t reflect.Type) *shape {
+	if s, ok := m.made[t]; ok {
+		return s
+	}
+	s := &shape{typ: t, whole: m.planner.plan(t, everything), opaque: fieldpath.Opaque(t)}
+	switch m.made[t] = s; {
+	case s.opaque:
+	case t.Kind() == reflect.Struct:
+		for i := range t.NumField() {
+			if name, inline := fieldpath.JSONName(t.Field(i)); name != "" || inline {
+				s.fields = append(s.fields, shapeField{name, t.Field(i).Offset, m.shape(t.Field(i).Type)})
+			}
+		}
+		if f, ok := fieldpath.Field(t, "type"); ok && f.Type.Kind() == reflect.String {
+			s.conditionType = f.Index
+		}
+	case t.Kind() == reflect.Pointer, t.Kind() == reflect.Slice, t.Kind() == reflect.Map:
+		s.elem = m.shape(t.Elem())
+	}
+	return s
+}
+
+func (w *walk) typed(s *shape, a, b unsafe.Pointer) {
+	if !s.whole.equal(a, b, 0) {
+		w.differing(s, a, b)
+	}
+}
+
+// differing descends two values that may differ.
+func (w *walk) differing(s *shape, a, b unsafe.Pointer) {
+	switch kind := s.typ.Kind(); {
+	case s.opaque:
+		w.note()
+	case kind == reflect.Struct:
+		w.structs(s, a, b)
+	case kind == reflect.Pointer && at[unsafe.Pointer](a) != nil && at[unsafe.Pointer](b) != nil:
+		w.differing(s.elem, at[unsafe.Pointer](a), at[unsafe.Pointer](b))
+	case kind == reflect.Slice && s.elem.typ.Kind() != reflect.Uint8:
+		x, y, size := at[slice](a), at[slice](b), s.elem.typ.Size()
+		w.lists(w.typedList(s.elem, x), w.typedList(s.elem, y), func(i, j int) {
+			w.typed(s.elem, x.index(i, size), y.index(j, size))
+		})
+	case kind == reflect.Map && s.typ.Key().Kind() == reflect.String:
+		w.maps(s, a, b)
+	case kind == reflect.Interface && s.typ.NumMethod() == 0:
+		w.json(at[any](a), at[any](b))
+	default:
+		w.note()
+	}
+}
+
+func (w *walk) structs(s *shape, a, b unsafe.Pointer) {
+	for _, f := range s.fields {
+		x, y := unsafe.Add(a, f.offset), unsafe.Add(b, f.offset)
+		switch {
+		case w.leftOut(f.name):
+		case f.typ == metadataType && f.name != "": // It always differs, and managedFields is costly to compare.
+			w.below(fieldpath.Step{Name: f.name}, func() { w.structs(f.shape, x, y) })
+		case f.whole.equal(x, y, 0):
+		case f.name == "":
+			w.differing(f.shape, x, y)
+		default:
+			w.below(fieldpath.Step{Name: f.name}, func() { w.differing(f.shape, x, y) })
+		}
+	}
+}
+
+func (w *walk) typedList(elem *shape, elements slice) list {
+	l, condition := list{len: elements.len}, elem
+	if elem.typ.Kind() == reflect.Pointer {
+		condition = elem.elem
+	}
+	if condition != nil && condition.conditionType != nil && w.atConditions() {
+		l.typeOf = func(i int) string {
+			v := fieldpath.Deref(reflect.NewAt(elem.typ, elements.index(i, elem.typ.Size())))
+			if !v.IsValid() {
+				return ""
+			}
+			name, _ := v.FieldByIndexErr(condition.conditionType) // A nil inline struct leaves it invalid.
+			return name.String()
+		}
+	}
+	return l
+}
+
+func (w *walk) maps(s *shape, a, b unsafe.Pointer) {
+	if s.elem.typ.Kind() == reflect.String {
+		entries(w, at[map[string]string](a), at[map[string]string](b), func(x, y string, inBoth bool) {
+			if x != y || !inBoth {
+				w.note()
+			}
+		})
+		return
+	}
+	pointers := func(m unsafe.Pointer) map[string]unsafe.Pointer {
+		values := map[string]unsafe.Pointer{}
+		for key, value := range reflect.NewAt(s.typ, m).Elem().Seq2() {
+			values[key.String()] = address(value)
+		}
+		return values
+	}
+	entries(w, pointers(a), pointers(b), func(x, y unsafe.Pointer, inBoth bool) {
+		if inBoth {
+			w.typed(s.elem, x, y)
+		} else {
+			w.note()
+		}
+	})
+}

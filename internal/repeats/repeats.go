@@ -1,0 +1,149 @@
+// Package repeats learns which changes keep leaving a reconciler with nothing to do, and says how long they can wait.
+package repeats
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quietwatch/quietwatch/internal/compact"
+)
+
+const (
+	// maxPaths is how many paths are remembered for one request. A further one is always new.
+	maxPaths = 64
+	// share is the part of the time for which a path has been repeating that it may wait.
+	share = 10
+	// ownNoiseAtOnce is how many events in a row from a request's own writes of noise are not postponed. A reconciler
+	// that restamps its conditions stops only when two of its runs fall within one second.
+	ownNoiseAtOnce = 2
+)
+
+// Path is a hash of a watch and a place in its objects. If two collide, a change waits that could have run at once.
+type Path uint32
+
+// Learner holds what is known of one controller's requests.
+type Learner struct {
+	maxDelay time.Duration
+	epoch    time.Time
+
+	mu       sync.Mutex
+	requests compact.Map[reconcile.Request, *history]
+}
+
+// history is what has happened to a request since its last work. Times count from the Learner's epoch.
+type history struct {
+	paths    []path
+	lastRun  time.Duration
+	ownNoise uint8 // events in a row
+}
+
+type path struct {
+	id          Path
+	stage       stage
+	first, last time.Duration
+}
+
+type stage uint8
+
+const (
+	queued  stage = iota // it has changed, and no reconcile has followed yet
+	running              // that reconcile is under way
+	idle                 // it did no work
+)
+
+// New makes a Learner that postpones nothing for longer than maxDelay.
+func New(maxDelay time.Duration) *Learner { return &Learner{maxDelay: maxDelay, epoch: time.Now()} }
+
+func (l *Learner) now() time.Duration { return time.Since(l.epoch) }
+
+// Update records an update that changed these paths, of which there is at least one. It returns how long the request
+// can wait. OwnNoise says that the update is the request's own write, and changed only noise.
+func (l *Learner) Update(request reconcile.Request, changed []Path, ownNoise bool) (delay time.Duration) {
+	now := l.now()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	h := l.requests.Get(request)
+	if h == nil {
+		h = &history{}
+		l.requests.Set(request, h)
+	}
+	l.expire(h, now)
+	interval := l.maxDelay
+	for _, id := range changed {
+		i := slices.IndexFunc(h.paths, func(p path) bool { return p.id == id })
+		if i < 0 || h.paths[i].stage != idle {
+			interval = 0
+		}
+		if i >= 0 {
+			h.paths[i].last, interval = now, min(interval, (now-h.paths[i].first)/share)
+		} else if len(h.paths) < maxPaths {
+			h.paths = append(h.paths, path{id: id, first: now, last: now})
+		}
+	}
+	if ownNoise {
+		// After a postponed one, the count starts again. Otherwise two slow runs would keep the restamping going for ever.
+		if h.ownNoise = (h.ownNoise + 1) % (ownNoiseAtOnce + 1); h.ownNoise > 0 {
+			return 0
+		}
+	}
+	return max(interval-(now-h.lastRun), 0)
+}
+
+func (l *Learner) expire(h *history, now time.Duration) {
+	h.paths = slices.DeleteFunc(h.paths, func(p path) bool { return (now-p.last)/2 >= l.maxDelay })
+}
+
+// Begin is called before the reconciler.
+func (l *Learner) Begin(request reconcile.Request) {
+	l.change(request, func(h *history) {
+		h.lastRun = l.now()
+		h.advance(queued, running)
+	})
+}
+
+// Idle is called after a reconcile that did no work. WroteNoise says that it made a write of noise alone.
+func (l *Learner) Idle(request reconcile.Request, wroteNoise bool) {
+	l.change(request, func(h *history) {
+		if h.advance(running, idle); !wroteNoise {
+			h.ownNoise = 0
+		}
+	})
+}
+
+func (h *history) advance(from, to stage) {
+	for i := range h.paths {
+		if h.paths[i].stage == from {
+			h.paths[i].stage = to
+		}
+	}
+}
+
+func (l *Learner) change(request reconcile.Request, apply func(*history)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if h := l.requests.Get(request); h != nil {
+		apply(h)
+	}
+}
+
+// Forget is called after a reconcile that did work, and when the request's object goes.
+func (l *Learner) Forget(request reconcile.Request) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.requests.Delete(request)
+}
+
+// Sweep releases the requests whose paths have all stopped changing.
+func (l *Learner) Sweep() {
+	now := l.now()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for request, h := range l.requests.All() {
+		if l.expire(h, now); len(h.paths) == 0 {
+			l.requests.Delete(request)
+		}
+	}
+}
