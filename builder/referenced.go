@@ -3,8 +3,11 @@ package builder
 import (
 	"fmt"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/quietwatch/quietwatch/internal/engine"
 	"github.com/quietwatch/quietwatch/internal/intercept"
+	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/reference"
 )
 
@@ -44,8 +47,20 @@ func (b *Builder) routeReferenced(p *plan, w *engine.Watch, d declaration) (midd
 		}
 		middle.Name = fmt.Sprintf("%s (on the way to %s)", middle.Name, w.Kind.Kind)
 		middle.Rule.Stated, middle.Retiring = w.Rule.Stated, w.Retiring
+		middle.Owned = true // Until it has synced, no lookup passes through it.
 		wake(middle, m.Referrers)
 		middles = append(middles, middle)
+	}
+	if optional := append([]*engine.Watch{w}, middles...); d.optional {
+		resolver.SetOptional(func(obj client.Object) (served, synced bool) {
+			kind, _ := object.Kind(obj, b.mgr.GetScheme())
+			for _, each := range optional {
+				if each.Kind == kind && kind != primary.Kind {
+					return each.Progress()
+				}
+			}
+			return true, true
+		})
 	}
 	return middles, nil
 }

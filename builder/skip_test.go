@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -51,7 +52,10 @@ var _ = Describe("SkipNoOpWrites", func() {
 		poke = pokeable(b)
 		run(ctx, op, b, reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 			if act := script.Load(); act != nil {
-				ran <- (*act)(ctx)
+				err := errors.New("an expectation in the reconciler failed")
+				defer func() { ran <- err }()
+				defer GinkgoRecover()
+				err = (*act)(ctx)
 			}
 			return reconcile.Result{}, nil
 		}))

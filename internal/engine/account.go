@@ -31,21 +31,21 @@ func (a *account) awaits() bool {
 	return false
 }
 
-// waitUntil returns when to ask again, or zero if the request may run. Stalled says that its wait has just timed out,
-// and that nothing waits on that informer any more.
-func (l *ledger) waitUntil(request reconcile.Request) (until time.Time, stalled bool) {
+// waitUntil returns when to ask again, or zero if the request may run. Stalled is the watch for which its wait has
+// just timed out, if any. Nothing waits on that informer any more.
+func (l *ledger) waitUntil(request reconcile.Request) (until time.Time, stalled *Watch) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	a := l.requests.Get(request)
 	if a == nil {
-		return until, false
+		return until, nil
 	}
 	now := time.Now()
 	for e, w := range a.awaited {
 		// A write whose time ran out while nobody waited says nothing of how the informer is doing now.
 		if w.awaited = now.Sub(w.replied) < maxWait; !w.awaited && a.waiting {
 			e.id.watch.informer.Stalled.Store(true)
-			stalled = true
+			stalled = e.id.watch
 		}
 	}
 	for _, w := range a.awaited {

@@ -11,6 +11,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -35,8 +36,8 @@ func bigSecret(name string, version int) *corev1.Secret {
 
 func TestQueuedRequestsKeepFewObjects(t *testing.T) {
 	const count = 500
-	stuck := func(ctx context.Context, _ int, _ func()) (reconcile.Result, error) {
-		<-ctx.Done()
+	stuck := func(context.Context, int, func()) (reconcile.Result, error) {
+		time.Sleep(second)
 		return done, nil
 	}
 	secrets := func(b *builder.Builder) *builder.Builder {
@@ -52,6 +53,7 @@ func TestQueuedRequestsKeepFewObjects(t *testing.T) {
 		}
 		synctest.Wait()
 		b.Expect((testcache.Heap() - before) / count).To(BeNumerically("<", secretSize/2))
+		time.Sleep(time.Hour) // Upstream's queue can leave a goroutine behind if it is shut down before it is empty.
 	})
 }
 
@@ -115,4 +117,38 @@ func TestAWaitingRequestKeepsFewReadsAndStillHearsTheFirst(t *testing.T) {
 		elsewhere.Namespace = "other"
 		b.Expect([]int{count(elsewhere), count(bigSecret("s0", 0))}).To(Equal([]int{runs, runs + 1}))
 	})
+}
+
+// Widgets come and go. Each fails to patch one shared Secret, which therefore never changes.
+func TestTheFailedWritesOfDeletedObjectsAreForgotten(t *testing.T) {
+	const count = 100
+	secrets := corev1.Resource("secrets")
+	for name, err := range map[string]error{
+		"forbidden":    apierrors.NewForbidden(secrets, "s", errors.New("no rule allows it")),
+		"server error": apierrors.NewInternalError(errors.New("the webhook is down")),
+		"conflict":     apierrors.NewConflict(secrets, "s", errors.New("another manager owns the field")),
+	} {
+		t.Run(name, func(t *testing.T) {
+			script{
+				chain: func(b *builder.Builder) *builder.Builder {
+					return b.Owns(&corev1.Secret{}, builder.IgnoreOwnWrites())
+				},
+				objects: []client.Object{plainSecret("first", "1")}, err: err,
+				reconcile: func(ctx context.Context, c client.Client, _ string, n int) {
+					if s := plainSecret("", ""); n == 0 {
+						s.Data = map[string][]byte{"key": make([]byte, secretSize/4)}
+						_ = c.Patch(ctx, s, client.Merge)
+					}
+				},
+			}.play(t, func(b *bubble, _ *poker) {
+				before := testcache.Heap()
+				for i := range count {
+					b.create(fmt.Sprint("w", i))
+					b.show(watch.Deleted, widget(fmt.Sprint("w", i)), 2)
+				}
+				time.Sleep(6 * time.Hour)
+				b.Expect((testcache.Heap() - before) / count).To(BeNumerically("<", secretSize/8))
+			})
+		})
+	}
 }

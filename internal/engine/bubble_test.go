@@ -191,6 +191,7 @@ func (b *bubble) during(name string, f func()) int {
 func repeat(interval, total time.Duration, f func()) {
 	for range total / interval {
 		time.Sleep(interval)
+		synctest.Wait() // A timer that is due at this instant comes first.
 		f()
 	}
 }

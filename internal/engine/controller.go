@@ -168,8 +168,8 @@ func (c *Controller) start(ctx context.Context, _ enqueue.Queue) error {
 
 // sweep releases what no event will come to release.
 func (c *Controller) sweep() {
-	for _, id := range c.ledger.written() {
-		c.ledger.sweep(id, id.watch.peek(id.key))
+	for _, e := range c.ledger.unseen() {
+		c.ledger.sweep(e, e.id.watch.peek(e.id.key), c.primary != nil && c.primary.peek(e.request.NamespacedName) == nil)
 	}
 	if c.repeats != nil {
 		c.repeats.Sweep()

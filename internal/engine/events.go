@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -69,8 +70,20 @@ func (w events) Delete(ctx context.Context, e event.DeleteEvent, q enqueue.Queue
 		}
 	}
 	remove := func(p predicate.Predicate) bool { return p.Delete(e) }
+	v := w.Rule.judgeLifecycle(e.Object, remove)
 	w.deliver(ctx, q, informerEvent{kind: journal.Delete, object: e.Object, tombstone: e.DeleteStateUnknown},
-		w.Rule.judgeLifecycle(e.Object, remove), remove, func(q enqueue.Queue) { w.Handler.Delete(ctx, e, q) })
+		v, remove, func(q enqueue.Queue) { w.Handler.Delete(ctx, e, q) })
+	if v == dropped {
+		w.releaseUnheard(ctx, q, requestFor(e.Object))
+	}
+}
+
+// releaseUnheard releases what the handler and the last reconcile would have, had the rule not dropped the delete.
+func (w *Watch) releaseUnheard(ctx context.Context, q enqueue.Queue, gone reconcile.Request) {
+	enqueue.Gone(ctx, w.Handler, q, gone.NamespacedName)
+	if c := w.controller.Load(); w.Rule.Primary && c.tracker != nil && w.peek(gone.NamespacedName) == nil {
+		c.tracker.Forget(gone)
+	}
 }
 
 // Generic is never called: informers send no such event.
@@ -125,7 +138,17 @@ func (w *Watch) deliver(ctx context.Context, q enqueue.Queue, e informerEvent, v
 		w.warnOfForeignStatus(e.before, e.object)
 	}
 	if c.pacer.AllowAnnotations && (e.kind == journal.Delete || !pace.Paused(e.object)) {
-		c.gate.release(requestFor(e.object), paused)
+		w.resume(&e)
+	}
+}
+
+// resume releases the requests for an object that is not paused, or is gone.
+func (w *Watch) resume(e *informerEvent) {
+	g := w.controller.Load().gate
+	g.release(requestFor(e.object), paused)
+	// A handler may give the request for a cluster-scoped object any namespace, since the cache ignores it.
+	if !w.namespaced && pace.Paused(cmp.Or(e.before, e.object)) {
+		g.releaseSome(paused, func(request reconcile.Request) bool { return request.Name == e.object.GetName() })
 	}
 }
 

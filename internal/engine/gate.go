@@ -215,11 +215,17 @@ func (g *gate) release(request reconcile.Request, why reason) {
 
 // releaseAll releases every request that is parked for this reason.
 func (g *gate) releaseAll(why reason) {
+	g.releaseSome(why, func(reconcile.Request) bool { return true })
+}
+
+func (g *gate) releaseSome(why reason, test func(reconcile.Request) bool) {
 	g.mu.Lock()
 	requests := slices.Collect(maps.Keys(g.parked.All()))
 	g.mu.Unlock()
 	for _, request := range requests {
-		g.release(request, why)
+		if test(request) {
+			g.release(request, why)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -84,11 +85,11 @@ func (f *flight) mayCause(w *Watch, obj client.Object) bool {
 }
 
 // send records a write before it is sent.
-func (l *ledger) send(f *flight, key client.ObjectKey) {
+func (l *ledger) send(f *flight, key client.ObjectKey, runEnded *atomic.Bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.flights = append(l.flights, f)
-	f.lastEvent = f.watch.lastEvent
+	f.lastEvent, f.runEnded = f.watch.lastEvent, runEnded.Load()
 	if e := l.objects.Get(objectID{f.watch, key})[f.request]; e != nil {
 		f.doubted = slices.ContainsFunc(e.writes, func(w *write) bool { return w.outcome == unanswered })
 	}
@@ -121,16 +122,25 @@ func (l *ledger) record(id objectID, request reconcile.Request, w *write) {
 		}
 		e = l.newEntry(id, request)
 	}
+	isStored := func(old *write) bool { return old.outcome == stored }
+	for _, old := range e.writes {
+		// The request knows better than the cache which object it deletes.
+		if w.outcome == deleted && isStored(old) {
+			w.uid, w.version, w.awaited = old.uid, old.version, old.awaited && !old.outside
+		}
+	}
 	// A repeat takes the place of its like: the same version again, another conflict, another lost answer.
 	e.writes = slices.DeleteFunc(e.writes, func(old *write) bool {
 		repeated := old.outcome == w.outcome && (w.outcome != stored || old.version == w.version)
-		if repeated && w.outcome == stored {
-			w.stale, w.intent = w.stale || old.stale, cmp.Or(old.intent, w.intent)
+		if w.stale = w.stale || repeated && old.stale; repeated && w.outcome == stored {
+			w.intent = cmp.Or(old.intent, w.intent)
 		}
 		return repeated
 	})
 	if e.writes = append(e.writes, w); len(e.writes) > maxWrites {
-		oldest := slices.IndexFunc(e.writes, func(old *write) bool { return old.outcome == stored })
+		oldest := slices.IndexFunc(e.writes, isStored)
+		next := e.writes[oldest+1+slices.IndexFunc(e.writes[oldest+1:], isStored)]
+		next.stale = next.stale || e.writes[oldest].stale
 		e.writes = slices.Delete(e.writes, oldest, oldest+1)
 	}
 }
@@ -221,23 +231,31 @@ func (l *ledger) decide(w *Watch, event *informerEvent, request reconcile.Reques
 	return d
 }
 
-// written returns the objects that have unseen writes.
-func (l *ledger) written() []objectID {
+// unseen returns the entries. Only their id and request may be read.
+func (l *ledger) unseen() (entries []*entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.Collect(maps.Keys(l.objects.All()))
+	for _, writers := range l.objects.All() {
+		entries = slices.AppendSeq(entries, maps.Values(writers))
+	}
+	return entries
 }
 
-// sweep forgets the object's old writes whose event is not coming. The cache is ahead of its handlers, so that must
-// hold in two sweeps.
-func (l *ledger) sweep(id objectID, cached client.Object) {
+// sweep forgets the entry's old writes whose event is not coming. The cache is ahead of its handlers, so that must
+// hold in two sweeps. RequestGone says that the request's For object does not exist.
+func (l *ledger) sweep(e *entry, cached client.Object, requestGone bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, e := range l.objects.Get(id) {
-		l.remove(e, func(w *write) bool {
-			was := w.obsolete
-			w.obsolete = time.Since(w.replied) > lateWindow && !w.outstanding(cached)
-			return was && w.obsolete
-		})
+	if len(e.writes) == 0 {
+		return
 	}
+	l.remove(e, func(w *write) bool {
+		was, age := w.obsolete, time.Since(w.replied)
+		if age <= lateWindow {
+			return false
+		}
+		w.intent = nil // It holds the body. Without it, the event wakes the request.
+		w.obsolete = !w.outstanding(cached) || age > orphanLifetime && (cached == nil || requestGone)
+		return was && w.obsolete
+	})
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -47,7 +48,7 @@ func update(version string) *informerEvent {
 
 func (b *books) begin() *flight {
 	f := &flight{watch: b.watch, request: theRequest, name: theKey.Name}
-	b.send(f, theKey)
+	b.send(f, theKey, &atomic.Bool{})
 	return f
 }
 
@@ -203,11 +204,11 @@ func TestASweepKeepsAWriteOnlyWhileItsEventIsToCome(t *testing.T) {
 		withBooks(t, func(b *books) {
 			b.wrote(c.outcome, "5")
 			for range 4 {
-				b.Expect(b.written()).To(HaveLen(1))
+				b.Expect(b.unseen()).To(HaveLen(1))
 				time.Sleep(sweepInterval)
-				b.sweep(objectID{b.watch, theKey}, c.cached)
+				b.sweep(b.unseen()[0], c.cached, false)
 			}
-			if b.Expect(len(b.written()) > 0).To(Equal(c.kept), "%+v", c); !c.kept {
+			if b.Expect(len(b.unseen()) > 0).To(Equal(c.kept), "%+v", c); !c.kept {
 				b.expectEmpty()
 			}
 		})

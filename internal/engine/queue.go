@@ -48,9 +48,9 @@ func (c *Controller) admission(request reconcile.Request) (reason, time.Time) {
 		return paused, time.Time{}
 	}
 	until, stalled := c.ledger.waitUntil(request)
-	if stalled {
-		c.log.V(1).Info("A watch did not deliver the controller's own write in time. Reconciles will not wait for "+
-			"it until it delivers again", "request", request.NamespacedName, "waited", maxWait.String())
+	if stalled != nil {
+		c.log.Info("A watch did not deliver the controller's own write in time. Reconciles may read a stale cache "+
+			"until it delivers again", "watch", stalled.Name, "request", request.NamespacedName, "waited", maxWait.String())
 		c.gate.releaseAll(ownWrites)
 	}
 	if until.IsZero() {

@@ -95,7 +95,7 @@ func (r *run) track(ctx context.Context, route tracking.Route, read intercept.Re
 			return err
 		}
 		if r.reads.Record(ctx, w.tracked, read) {
-			break
+			return w.refuseIfAbsent(ctx)
 		}
 		c.stopTracking(w)
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -209,10 +210,25 @@ func (w *Watch) served(ctx context.Context) error {
 		return err
 	}
 	if !slices.ContainsFunc(resources.APIResources, func(r metav1.APIResource) bool { return r.Kind == w.Kind.Kind }) {
-		return fmt.Errorf("%s has no kind %s", w.Kind.GroupVersion(), w.Kind.Kind)
+		return w.noMatch()
 	}
 	_, err = w.cluster.GetRESTMapper().RESTMapping(w.Kind.GroupKind(), w.Kind.Version)
 	return err
+}
+
+// refuseIfAbsent keeps a read from starting an informer for a removed kind that the REST mapper still remembers.
+func (w *Watch) refuseIfAbsent(ctx context.Context) error {
+	if w.attached.Load() {
+		return nil
+	}
+	if err := w.served(ctx); apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+		return w.noMatch()
+	}
+	return nil
+}
+
+func (w *Watch) noMatch() error {
+	return &meta.NoKindMatchError{GroupKind: w.Kind.GroupKind(), SearchedVersions: []string{w.Kind.Version}}
 }
 
 // ownSyncOnly keeps a source from waiting for the informers of other kinds.

@@ -58,9 +58,8 @@ func (c *Controller) stopTracking(w *Watch) {
 // informerRemoved wakes the requests that still depend on a removed informer, so that their next read starts another.
 // That would undo the removal, so it leaves out the request that removed it, and those whose For object is gone.
 func (c *Controller) informerRemoved(ctx context.Context, w *Watch) {
-	w.tracked.Retire()
+	requests := w.tracked.Retire()
 	c.stopTracking(w)
-	requests := w.tracked.Dependents()
 	if r, ok := runctx.From[*run](ctx); ok && r.controller == c {
 		requests.Delete(r.request)
 	}

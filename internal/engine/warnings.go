@@ -61,9 +61,9 @@ func (r *run) noteDroppedStatus(w *Watch, sent *intercept.Write, cached client.O
 func (r *run) warnOfOwnStatus() {
 	if c := r.controller; r.droppedStatus.Load() && !c.primary.warnedOwnStatus.Swap(true) {
 		c.log.Info("Warning: a reconcile changed its object's status and asked for no requeue. The default rule of "+
-			"For drops that event, so a reconciler that continues from its own status stops here. Choose one: "+
-			"Adaptive, or builder.When(predicates.AnythingChanged()), to be woken; or "+
-			"builder.When(predicates.DesiredStateChanged()) to keep it as it is. Logged once",
+			"For drops that event, so a reconciler that continues from its own status stops here. If yours does, use "+
+			"Adaptive or builder.When(predicates.AnythingChanged()), or return a requeue. If it does not, say "+
+			"builder.When(predicates.DesiredStateChanged()) to silence this. Logged once",
 			"object", r.request.NamespacedName)
 	}
 }

@@ -17,6 +17,8 @@ const (
 	maxWait = 5 * time.Second
 	// lateWindow is how long a write that got no answer may still land. No write is forgotten before that.
 	lateWindow = intercept.LateWindow
+	// orphanLifetime is how long a write is kept if neither the cached object nor the request's own one bounds it.
+	orphanLifetime = time.Hour
 )
 
 // outcome is how a write ended, as far as its watch is concerned.
@@ -38,6 +40,7 @@ type write struct {
 	intent  *intent // nil unless an event may have to be held against it
 
 	awaited   bool // its event will come, and is worth waiting for
+	outside   bool // it left the object outside the cache's selectors
 	stale     bool // a later reconcile began without it
 	untilGone bool // it removed the last finalizer, so the object was terminating already
 	obsolete  bool // the last sweep found no reason to keep it
@@ -67,10 +70,13 @@ func (w *write) sees(e *informerEvent) sighting {
 			return sighting{done: true, wake: true}
 		case order == object.Unordered:
 			return sighting{done: gone, wake: true}
+		case gone && sameObject && w.outside: // An earlier write has taken the object out of the cache already.
+			w.awaited = false
 		}
 	case deleted:
 		replaced := w.uid != "" && !sameObject
-		if order != object.Older && (gone || replaced || !w.untilGone && object.Terminating(e.object)) {
+		if e.tombstone && sameObject ||
+			order != object.Older && (gone || replaced || !w.untilGone && object.Terminating(e.object)) {
 			return sighting{done: true, wake: w.stale}
 		}
 	case conflicted:
@@ -85,10 +91,10 @@ func (w *write) sees(e *informerEvent) sighting {
 }
 
 // outstanding reports whether an event that concerns the write is still to come, going by the cached object. If there
-// is none, that event would be a create, which every rule passes.
+// is none, that event would be a create. It matters only after a stale reconcile, since a predicate may drop it.
 func (w *write) outstanding(cached client.Object) bool {
 	if cached == nil {
-		return false
+		return w.stale && !w.outside && (w.outcome == stored || w.outcome == unanswered)
 	}
 	switch order := object.OrderOf(cached.GetResourceVersion(), w.version); w.outcome {
 	case stored:

@@ -55,8 +55,8 @@ func (r *run) Writing(sent *intercept.Write) (done func(intercept.Reply)) {
 // follow puts a write into the ledger, for one watch of its kind.
 func (r *run) follow(w *Watch, sent *intercept.Write) (done func(intercept.Reply)) {
 	c, key := r.controller, w.keyOf(sent.Key)
-	f := &flight{watch: w, request: r.request, name: key.Name, generateName: sent.GenerateName, runEnded: r.ended.Load()}
-	c.ledger.send(f, key)
+	f := &flight{watch: w, request: r.request, name: key.Name, generateName: sent.GenerateName}
+	c.ledger.send(f, key, &r.ended)
 	// Whatever the cache lacks now, the watch will deliver after the ledger has learnt of this write.
 	cached := w.peek(key)
 	var asked *intent
@@ -94,7 +94,7 @@ func (w *Watch) resultOf(sent *intercept.Write, reply intercept.Reply, cached cl
 	case apierrors.IsConflict(reply.Err):
 		return &write{outcome: conflicted, version: cmp.Or(sent.Version, object.Version(cached))}
 	case reply.Refused(), reply.Key.Name == "":
-		return nil // An object with a generated name can only bring a create event, which every rule passes.
+		return nil // An object with a generated name can only bring a create event.
 	case reply.Err != nil, sent.Verb != intercept.Delete && reply.Version == "":
 		return &write{outcome: unanswered}
 	case sent.Verb == intercept.Delete, lostLastFinalizer(reply.Object):
@@ -114,8 +114,9 @@ func (w *Watch) resultOf(sent *intercept.Write, reply intercept.Reply, cached cl
 		return nil // The write changed nothing.
 	}
 	// An object that leaves the cache's selectors brings a delete event.
-	awaited := w.synced.Load() && (cached != nil || w.selects(reply.Object))
-	return &write{outcome: stored, version: reply.Version, uid: reply.Object.GetUID(), awaited: awaited}
+	outside := !w.selects(reply.Object)
+	awaited := w.synced.Load() && (cached != nil || !outside)
+	return &write{outcome: stored, version: reply.Version, uid: reply.Object.GetUID(), awaited: awaited, outside: outside}
 }
 
 // lostLastFinalizer reports whether the API server deleted the object in place of storing this version of it.

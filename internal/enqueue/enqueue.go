@@ -82,6 +82,16 @@ func (m *mapper) Generic(ctx context.Context, e event.GenericEvent, q Queue) {
 	m.handleLast(ctx, q, e.Object)
 }
 
+// Gone tells a handler, if it is one of this package's, of a delete that a rule has dropped.
+func Gone(ctx context.Context, h handler.EventHandler, q Queue, key client.ObjectKey) {
+	switch h := h.(type) {
+	case Checked:
+		Gone(ctx, h.EventHandler, q, key)
+	case *mapper:
+		h.retries.gone(ownerOf(ctx, q), key)
+	}
+}
+
 // handleLast is for an object that no cache holds.
 func (m *mapper) handleLast(ctx context.Context, q Queue, obj client.Object) {
 	if !object.IsNil(obj) {

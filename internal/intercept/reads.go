@@ -40,7 +40,7 @@ type ReadObserver interface {
 	Reading(ctx context.Context, read Read) (instead client.Reader, err error)
 	// Asking is called before a read through the client, which may or may not reach the cache.
 	Asking(ctx context.Context, read Read) error
-	// Answered is called after a read through the client that worked, or found nothing.
+	// Answered is called after a read through the client, or from another reader, that worked, or found nothing.
 	Answered(ctx context.Context, read Read, cached, found bool)
 	// Cache is the one whose reads are observed.
 	Cache() *Cache
@@ -114,32 +114,33 @@ func ask(ctx context.Context, read Read, send func(context.Context) error) error
 
 // Get implements client.Reader.
 func (c *Cache) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-	reader, err := c.reader(ctx, Read{Into: obj, Key: key})
-	if err != nil {
-		return err
-	}
-	return reader.Get(ctx, key, obj, opts...)
+	return c.read(ctx, Read{Into: obj, Key: key}, func(r client.Reader) error { return r.Get(ctx, key, obj, opts...) })
 }
 
 // List implements client.Reader.
 func (c *Cache) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
-	reader, err := c.reader(ctx, Read{Into: list, List: opts, IsList: true})
-	if err != nil {
-		return err
-	}
-	return reader.List(ctx, list, opts...)
+	read := Read{Into: list, List: opts, IsList: true}
+	return c.read(ctx, read, func(r client.Reader) error { return r.List(ctx, list, opts...) })
 }
 
-func (c *Cache) reader(ctx context.Context, read Read) (client.Reader, error) {
+func (c *Cache) read(ctx context.Context, read Read, from func(client.Reader) error) error {
 	o := readObserver(ctx)
 	if o == nil || o.Cache() != c {
-		return c.Cache, nil
+		return from(c.Cache)
 	}
-	if p, ok := ctx.Value(probeKey{}).(*probe); ok {
+	p, throughClient := ctx.Value(probeKey{}).(*probe)
+	if throughClient {
 		p.reached.Store(true)
 	}
-	if instead, err := o.Reading(ctx, read); instead != nil || err != nil {
-		return instead, err
+	instead, err := o.Reading(ctx, read)
+	switch {
+	case err != nil:
+		return err
+	case instead == nil:
+		return from(c.Cache)
 	}
-	return c.Cache, nil
+	if err = from(instead); !throughClient && client.IgnoreNotFound(err) == nil {
+		o.Answered(ctx, read, true, err == nil)
+	}
+	return err
 }

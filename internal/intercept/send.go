@@ -25,7 +25,9 @@ type exchange struct {
 	send   func() error
 	result func() client.Object
 	filled func() bool
-	// fill gives the caller a copy of the cached object in place of a reply.
+	// namespace is that of the caller's object, which a namespaced client fills in even if the write fails.
+	namespace func() string
+	// fill gives the caller this copy of the cached object in place of a reply.
 	fill func(cached client.Object) error
 }
 
@@ -58,14 +60,14 @@ func (c *observedClient) write(ctx context.Context, made call, send func() error
 	w.GoType, w.Body = reflect.TypeOf(body), sync.OnceValues(encode)
 	return c.exchange(ctx, w, exchange{
 		send: send, result: func() client.Object { return body }, filled: func() bool { return true },
-		fill: func(cached client.Object) error { return copyInto(body, cached) },
+		fill: func(cached client.Object) error { return copyInto(body, cached) }, namespace: made.object.GetNamespace,
 	})
 }
 
 // copyInto leaves obj's apiVersion and kind as they were, as a client does.
 func copyInto(obj, cached client.Object) (err error) {
 	defer obj.GetObjectKind().SetGroupVersionKind(obj.GetObjectKind().GroupVersionKind())
-	copied := cached.DeepCopyObject()
+	copied := cached
 	if reflect.TypeOf(obj) != reflect.TypeOf(cached) {
 		copied = object.Empty(obj)
 		err = object.Convert(cached, copied)
@@ -103,8 +105,9 @@ func (c *observedClient) apply(
 			}
 			return decode(reply.Bytes())
 		},
-		filled: func() bool { return current().GetResourceVersion() != "" },
-		fill:   func(cached client.Object) error { return object.Convert(cached, ac) },
+		filled:    func() bool { return current().GetResourceVersion() != "" },
+		namespace: func() string { return current().GetNamespace() },
+		fill:      func(cached client.Object) error { return object.Convert(cached, ac) },
 	})
 }
 
@@ -119,7 +122,9 @@ func (c *observedClient) exchange(ctx context.Context, w *Write, x exchange) err
 	o := observer(ctx)
 	if o != nil && ctx.Err() == nil {
 		if cached, fill := o.Skipping(w); cached != nil && fill {
-			return x.fill(cached)
+			copied := cached.DeepCopyObject().(client.Object)
+			copied.GetObjectKind().SetGroupVersionKind(w.Kind) // An unstructured object cannot be decoded without it.
+			return x.fill(copied)
 		} else if cached != nil {
 			return nil
 		}
@@ -137,6 +142,8 @@ func (c *observedClient) exchange(ctx context.Context, w *Write, x exchange) err
 	if reply.Err = x.send(); reply.Err == nil {
 		reply.Object, reply.Filled = x.result(), x.filled
 		reply.Key, reply.Version = client.ObjectKeyFromObject(reply.Object), reply.Object.GetResourceVersion()
+	} else if reply.Key.Namespace == "" {
+		reply.Key.Namespace = x.namespace()
 	}
 	return reply.Err
 }

@@ -30,7 +30,10 @@ type Index struct {
 	ref      Reference
 	lister   object.Lister
 	targets  object.Lister // of the only kind that is looked up, if the reference is not indexed
+	target   client.Object // may be nil
 	field    string
+	// progress says how far the watch of a kind has come. It is nil unless the kinds are optional.
+	progress func(kind client.Object) (served, synced bool)
 	// namespacedTargets saves the values that only cluster-scoped targets ask for.
 	namespacedTargets bool
 
@@ -57,6 +60,7 @@ func NewIndex(c cluster.Cluster, referrer client.Object, ref Reference, target c
 	ix := &Index{cluster: c, referrer: object.Empty(referrer), ref: ref, lister: lister, faults: newFaultLog(ref)}
 	ix.field = fmt.Sprintf("quietwatch.dev/%p", ix) // An index in the cache keeps ix alive, so its address is unique.
 	if target != nil {
+		ix.target = object.Empty(target)
 		// A kind that is not served yet may turn out to be of either scope.
 		ix.namespacedTargets, _ = apiutil.IsObjectNamespaced(target, c.GetScheme(), c.GetRESTMapper())
 		if ref.unindexed() {
@@ -131,6 +135,9 @@ func (ix *Index) values(referrer client.Object) []string {
 
 // Referrers returns the objects that point at target. They are the cache's own, and must not be changed.
 func (ix *Index) Referrers(ctx context.Context, target client.Object) ([]client.Object, error) {
+	if _, synced := ix.progressOf(ix.referrer); !synced {
+		return nil, nil
+	}
 	if err := ix.register(ctx); meta.IsNoMatchError(err) {
 		return nil, nil
 	} else if err != nil {
@@ -203,7 +210,7 @@ func (ix *Index) Repointed(ctx context.Context, before, after client.Object) boo
 	if errBefore != nil || errAfter != nil || !compare.Equal(was, is) {
 		return true
 	}
-	if !ix.ref.unindexed() {
+	if served, _ := ix.progressOf(ix.target); !ix.ref.unindexed() || !served {
 		return false
 	}
 	if ix.targets.WouldWait(ctx) { // That would hold up every event of the referrers.
@@ -213,6 +220,13 @@ func (ix *Index) Repointed(ctx context.Context, before, after client.Object) boo
 	return err != nil || slices.ContainsFunc(targets, func(target client.Object) bool {
 		return ix.ref.matches(before, target) != ix.ref.matches(after, target)
 	})
+}
+
+func (ix *Index) progressOf(kind client.Object) (served, synced bool) {
+	if ix.progress == nil {
+		return true, true
+	}
+	return ix.progress(kind)
 }
 
 func distinct(objects []client.Object) []client.Object {

@@ -62,6 +62,14 @@ func NewResolver(c cluster.Cluster, referrer client.Object, ref Reference, targe
 	return r, nil
 }
 
+// SetOptional keeps lookups away from kinds that are absent or have not synced, since discovery or a wait would hold up
+// an informer's goroutine. Whoever syncs late must wake the referrers.
+func (r *Resolver) SetOptional(progress func(kind client.Object) (served, synced bool)) {
+	for _, index := range slices.Concat(r.Own, r.Further) {
+		index.progress = progress
+	}
+}
+
 // Referrers returns the objects that lead to target, some perhaps twice. They must not be changed.
 func (r *Resolver) Referrers(ctx context.Context, target client.Object) ([]client.Object, error) {
 	return gather(r.finds, func(find Find) ([]client.Object, error) { return find(ctx, target) })

@@ -1,7 +1,6 @@
 package tracking
 
 import (
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -36,11 +35,16 @@ type dependency struct {
 	sibling        *dependency // of the same request
 }
 
-// narrowing is what less than a whole object's change concerns a dependency. One field is set.
+// narrowing says which events concern a dependency. At most one of selection and query is set.
 type narrowing struct {
 	selection *Selection
 	query     *query
+	// noise says that it has taken the place of Selects, which may have asked for noise.
+	noise bool
 }
+
+// selects reports whether it is a Select, or stands for one. N may be nil.
+func (n *narrowing) selects() bool { return n != nil && (n.selection != nil || n.noise) }
 
 // bucket holds the dependencies that an event finds under one key.
 type bucket struct {
@@ -61,7 +65,7 @@ func link(in *table, key client.ObjectKey, request *reconcile.Request, narrow *n
 	if b == nil {
 		b = &bucket{key: key, table: in}
 		in.Set(key, b)
-	} else if b.first.request == request && b.first.narrow == nil {
+	} else if b.first.request == request && b.first.narrow == nil && narrow == nil {
 		return nil
 	}
 	d := &dependency{request: request, narrow: narrow, bucket: b, next: b.first}
@@ -103,22 +107,23 @@ func widen(first *dependency) (widened *dependency) {
 		kind      *Kind
 		namespace string
 	}
-	request, places := first.request, sets.New[place]()
+	request, places := first.request, map[place]bool{}
 	for d := first; d != nil; {
 		next, in := d.sibling, d.bucket.table
 		if in == &in.kind.objects && in.kind.isOwn(d.bucket.key, *request) { // No list covers the For object.
 			d.sibling, widened = widened, d
 		} else {
-			places.Insert(place{in.kind, d.bucket.key.Namespace})
+			at := place{in.kind, d.bucket.key.Namespace}
+			places[at] = places[at] || d.narrow.selects()
 			d.unlink()
 		}
 		d = next
 	}
-	for p := range places {
+	for p, noise := range places {
 		if len(places) > maxNamespaces {
 			p.namespace = ""
 		}
-		everything := &narrowing{query: &query{}}
+		everything := &narrowing{query: &query{}, noise: noise}
 		if d := link(&p.kind.lists, client.ObjectKey{Namespace: p.namespace}, request, everything); d != nil {
 			d.sibling, widened = widened, d
 		}
@@ -126,28 +131,29 @@ func widen(first *dependency) (widened *dependency) {
 	return widened
 }
 
-// merge returns the siblings of both lists as one, less those that another covers.
+// merge returns the siblings of both lists as one, less those that another covers, and those on retired kinds.
 func merge(lists ...*dependency) (merged *dependency, size int32) {
 	type place struct {
 		bucket *bucket
 		query  string
+		noise  bool
 	}
 	covered, selections := map[place]bool{}, map[*bucket]int{}
 	for _, d := range lists {
 		for d != nil {
-			next, at := d.sibling, place{bucket: d.bucket}
+			next, at := d.sibling, place{bucket: d.bucket, noise: d.narrow.selects()}
 			if d.narrow != nil && d.narrow.query != nil {
 				at.query = d.narrow.query.String()
 			}
-			if covered[at] {
+			if covered[at] || d.bucket.table.kind.retired {
 				d.unlink()
 			} else {
 				if d.narrow != nil && d.narrow.selection != nil {
 					if selections[d.bucket]++; selections[d.bucket] > maxSelections {
-						d.narrow = nil
+						d.narrow = &narrowing{noise: true}
 					}
 				}
-				covered[at] = d.narrow == nil || d.narrow.query != nil
+				covered[at] = d.narrow == nil || d.narrow.selection == nil
 				d.sibling, merged = merged, d
 				size++
 			}

@@ -46,11 +46,12 @@ func (t *Tracker) NewKind(route Route) *Kind {
 // SetNamespaced gives the kind's scope, which is unknown until the kind is served.
 func (k *Kind) SetNamespaced(namespaced bool) { k.namespaced.Store(namespaced) }
 
-// Retire refuses all further dependencies, because the kind's watch is ending.
-func (k *Kind) Retire() {
+// Retire refuses all further dependencies, because the kind's watch is ending. It returns the dependents.
+func (k *Kind) Retire() sets.Set[reconcile.Request] {
 	k.tracker.mu.Lock()
 	defer k.tracker.mu.Unlock()
 	k.retired = true
+	return k.dependents()
 }
 
 // RetireIfUnused retires the kind if no request depends on it, and reports whether it is retired.
@@ -115,15 +116,15 @@ func (k *Kind) Concerned(
 				wakes = changed()
 			case r.narrow.selection != nil:
 				wakes = r.narrow.selection.firedBy(private())
-			default:
+			case r.narrow.query != nil:
 				was, is := r.narrow.query.matches(k, before), r.narrow.query.matches(k, after)
-				wakes = !k.isOwn(key, r.request) && (was != is || is && changed())
+				wakes = !k.isOwn(key, r.request) && (was != is || is && (r.narrow.noise || changed()))
 			}
 		})
 		if wakes {
 			woken.Insert(r.request)
 		}
-		if wakes && r.narrow != nil && r.narrow.selection != nil {
+		if wakes && r.narrow.selects() {
 			selected.Insert(r.request)
 		}
 	}
@@ -161,7 +162,7 @@ func (k *Kind) readersOf(key client.ObjectKey, versions []client.Object) []reade
 // everyReader drops what would narrow them.
 func (k *Kind) everyReader() (readers []reader) {
 	for request := range k.Dependents() {
-		readers = append(readers, reader{request: request})
+		readers = append(readers, reader{request, &narrowing{noise: true}})
 	}
 	return readers
 }
@@ -170,6 +171,10 @@ func (k *Kind) everyReader() (readers []reader) {
 func (k *Kind) Dependents() sets.Set[reconcile.Request] {
 	k.tracker.mu.Lock()
 	defer k.tracker.mu.Unlock()
+	return k.dependents()
+}
+
+func (k *Kind) dependents() sets.Set[reconcile.Request] {
 	requests := sets.New[reconcile.Request]()
 	for _, in := range []*table{&k.objects, &k.lists} {
 		for _, b := range in.All() {

@@ -48,13 +48,11 @@ func (k *Kind) covers(read intercept.Read) bool {
 // read saw, and then no event shows what the request acted on. So the request must run again if an object has
 // changed since the read, and after RecheckAfter if the informer lacks one: that may go again without any event.
 func (r *Run) CompareLive(ctx context.Context, kind *Kind, read intercept.Read) (changed, lacking bool) {
-	if !kind.covers(read) {
-		return false, false
-	}
 	check := func(item runtime.Object) error {
 		obj := item.(client.Object)
 		key := client.ObjectKeyFromObject(obj)
 		switch first := object.Version(kind.cached(ctx, key)); {
+		case !r.tracker.cache.Selects(kind.gvk, obj, kind.namespaced.Load()):
 		case first == "":
 			lacking = true
 		case read.IsList && first != obj.GetResourceVersion() && !kind.isOwn(key, *r.request):

@@ -60,6 +60,9 @@ func (r *Run) End(complete bool) {
 	}
 }
 
+// Forget drops the dependencies of a request that will not run again to drop them itself.
+func (t *Tracker) Forget(request reconcile.Request) { t.Begin(request).End(true) }
+
 // modeKey finds a *Selection, or untracked, in a context.
 type modeKey struct{}
 
