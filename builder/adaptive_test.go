@@ -123,7 +123,9 @@ var _ = Describe("Adaptive", func() {
 		}),
 		Entry("the heartbeats of many Nodes", "status.conditions[*].lastHeartbeatTime", func() (s scene) {
 			for i := range 30 {
-				s.objects = append(s.objects, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(Namespace, i)}})
+				node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(Namespace, i)}}
+				node.Status.Conditions = []corev1.NodeCondition{{Type: "Ready"}}
+				s.objects = append(s.objects, node)
 			}
 			var beats int64
 			s.act = func(ctx context.Context) error {

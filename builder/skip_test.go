@@ -92,7 +92,7 @@ var _ = Describe("SkipNoOpWrites", func() {
 	settle := func(ctx context.Context, act Act) {
 		GinkgoHelper()
 		for range 2 {
-			Expect(once(act)).Error().NotTo(HaveOccurred())
+			Must(once(act))
 			Step(ctx, op)
 		}
 	}
@@ -152,7 +152,8 @@ var _ = Describe("SkipNoOpWrites", func() {
 		}),
 		Entry("for an unstructured patch", func(ctx context.Context) (any, error) {
 			obj := Unstructured(service, "child")
-			err := c.Patch(ctx, obj, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"selector":{"a":"b"}}}`)))
+			err := c.Patch(ctx, obj, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"a":"b"}}}`)))
+			Expect(err).NotTo(HaveOccurred())
 			Expect(obj.Object).To(HaveKeyWithValue("spec", HaveKey("ports")))
 			return obj, err
 		}),
@@ -319,7 +320,8 @@ var _ = Describe("SkipNoOpWrites", func() {
 			settle(ctx, fromOld)
 			Expect(once(fromOld)).To(BeZero())
 			Step(ctx, op, Annotate(child, "a", "b"))
-			Expect(once(fromOld)).Error().To(MatchError(apierrors.IsConflict, "IsConflict"))
+			_, err := once(fromOld)
+			Expect(err).To(MatchError(apierrors.IsConflict, "IsConflict"))
 		})
 
 		It("repairs a child whose edit the watch had not brought when the repair was skipped", func(ctx SpecContext) {
