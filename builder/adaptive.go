@@ -46,14 +46,15 @@ func (b *Builder) Adaptive(maxDelay time.Duration) *Builder {
 //  4. No write to the object through the manager's client, from any controller or context, is in flight, is unanswered,
 //     or has returned another version.
 //
-// The caller gets a deep copy of the cached object as the reply, without managedFields if the cache strips them. The
+// The caller gets a deep copy of the cached object as the reply, without managedFields if the cache strips them. If the
+// watch is typed and your object is not, the copy may have empty values that the server leaves out. The
 // client of controller-runtime v0.23 gives a typed apply configuration no reply, and then a skip gives none either.
 // Creates, deletes, dry runs, other subresources, and patches with an optimistic lock or a JSON test are always sent.
 // What is remembered is a hash, not a body.
 //
 // The cache may be behind, so a skipped Update is no lock: it does not prove that the object is still as you read it. If
-// someone else changes the object in more than its status, or deletes it, within five seconds of a skip, the request
-// wakes whatever the rule.
+// the next change of the object is someone else's and is more than one of its status, or if the object is deleted, the
+// request wakes whatever the rule.
 func (b *Builder) SkipNoOpWrites() *Builder {
 	b.skipNoOps = true
 	return b
@@ -69,6 +70,9 @@ func (b *Builder) planSavings(p *plan) {
 		use("Adaptive", "postpones nothing beside ObserveOnly")
 	} else if b.maxDelay > 0 {
 		use("Adaptive", fmt.Sprintf("postpones repeats by up to %s", b.maxDelay))
+	}
+	if b.maxDelay > 0 && b.maxDelay < time.Millisecond {
+		p.warn("Adaptive is given a maxDelay of %s, so it postpones almost nothing. Check the unit", b.maxDelay)
 	}
 	if b.skipNoOps {
 		use("SkipNoOpWrites", "skips writes that the API server has shown to change nothing")

@@ -218,6 +218,9 @@ var _ = Describe("Adaptive", func() {
 		Entry("twice", "called twice", func(b *builder.Builder) *builder.Builder { return b.Adaptive(1).Adaptive(2) }),
 		Entry("without Instrument", "Adaptive needs", func(b *builder.Builder) *builder.Builder { return b.Adaptive(1) }),
 		Entry("as SkipNoOpWrites is", "SkipNoOpWrites needs to see", (*builder.Builder).SkipNoOpWrites),
+		Entry("as Retiring is on For", "For watch cannot be Retiring", func(*builder.Builder) *builder.Builder {
+			return builder.ControllerManagedBy(NewOperator().Manager).For(&corev1.Secret{}, builder.Retiring()).ObserveOnly()
+		}),
 		Entry("as Retiring is without ObserveOnly", "Retiring needs ObserveOnly", func(b *builder.Builder) *builder.Builder {
 			return b.Owns(&corev1.Secret{}, builder.Retiring())
 		}),

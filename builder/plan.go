@@ -56,7 +56,9 @@ func (p *plan) describe(w *engine.Watch) string {
 }
 
 func (p *plan) checkRetiring(w *engine.Watch) {
-	if w.Retiring && !p.observeOnly {
+	if w.Retiring && w.Rule.Primary {
+		p.fail(w.Mistake(errors.New("the For watch cannot be Retiring (put that on the watch that you mean to delete)")))
+	} else if w.Retiring && !p.observeOnly {
 		p.fail(w.Mistake(engine.ErrRetiring))
 	}
 }

@@ -23,6 +23,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -335,5 +336,28 @@ var _ = Describe("SkipNoOpWrites", func() {
 			})
 			Expect(Live(ctx, child).Labels).To(HaveKeyWithValue("size", "small"))
 		})
+	})
+})
+
+var _ = Describe("an unstructured write to a typed watch", func() {
+	It("is sent if the cached Go type lacks an empty value that the reply has", func(ctx SpecContext) {
+		patch := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"secretNames":[]}}`))
+		op, w := NewOperator(), Widget("w", testapi.Spec{Size: 1})
+		c, replies := op.Manager.GetClient(), make(chan map[string]any, 100)
+		kind := Must(apiutil.GVKForObject(w, c.Scheme()))
+		Do(ctx, Create(w), func(ctx context.Context) error { return c.Patch(ctx, w, patch) })
+		run(ctx, op, widgets(op).SkipNoOpWrites(), reconcile.Func(
+			func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+				for range 2 {
+					obj := Unstructured(kind, "w")
+					if err := c.Patch(ctx, obj, patch); err != nil {
+						return reconcile.Result{}, err
+					}
+					delete(obj.Object, "metadata")
+					replies <- obj.Object
+				}
+				return reconcile.Result{}, nil
+			}))
+		Expect([]map[string]any{<-replies, <-replies}).To(HaveEach(HaveKeyWithValue("spec", HaveKey("secretNames"))))
 	})
 })

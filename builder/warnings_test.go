@@ -53,6 +53,9 @@ var _ = Describe("a set-up that would stay silent", func() {
 			Expect(Log.Lines("Warning")).To(ConsistOf(And(ContainSubstring(text), ContainSubstring(`"controller":"widget"`))))
 		}
 	},
+		Entry("for a maxDelay with no unit", "Check the unit", func(op *envtest.Operator) *builder.Builder {
+			return widgets(op).Adaptive(60)
+		}),
 		Entry("of InNamespace on a cluster-scoped kind", "cluster-scoped",
 			watching(&testapi.Cluster{}, builder.Where(predicates.Named("a"), inShop))),
 		Entry("of the same within a rule", "cluster-scoped",

@@ -16,6 +16,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -352,4 +353,39 @@ func TestAParkedRepeatKeepsNoObject(t *testing.T) {
 		t.Logf("a parked request with four causes takes %.0f bytes", each)
 		b.Expect(each).To(BeNumerically("<", 5000))
 	})
+}
+
+// Each heartbeat makes the reconciler store a new token. That is work, so no heartbeat may be postponed.
+func TestAPatchOfStringDataIsWork(t *testing.T) {
+	for field, body := range map[string]string{
+		"data":       `{"data":{"token":"%04d"}}`,
+		"stringData": `{"stringData":{"token":"%04d"}}`,
+	} {
+		t.Run(field, func(t *testing.T) {
+			stored := make(chan *corev1.Secret, 100)
+			first := plainSecret("uid", "1")
+			first.Data = map[string][]byte{"token": []byte("first")}
+			script{
+				chain:   func(b *builder.Builder) *builder.Builder { return owningSecrets(adaptive(b)) },
+				objects: []client.Object{first},
+				reconcile: func(ctx context.Context, c client.Client, _ string, n int) {
+					// The scripted client returns the object as it is, so it holds what the server would store.
+					secret := plainSecret("uid", "")
+					secret.Data = map[string][]byte{"token": fmt.Appendf(nil, "%04d", n)}
+					_ = c.Patch(ctx, secret, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, body, n)))
+					stored <- secret
+				},
+			}.play(t, func(b *bubble, _ *poker) {
+				for beat := range 100 {
+					b.show(watch.Modified, beating(beat), beat+1)
+					time.Sleep(second / 2)
+					if b.count("a"); len(stored) > 0 {
+						b.Send(watch.Modified, <-stored)
+					}
+					time.Sleep(second / 2)
+				}
+				b.Expect(b.count("a")).To(Equal(100))
+			})
+		})
+	}
 }

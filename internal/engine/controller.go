@@ -175,9 +175,7 @@ func (c *Controller) sweep() {
 		c.repeats.Sweep()
 	}
 	for _, w := range c.watching() {
-		if w.proofs.Sweep(); w.traffic != nil {
-			w.traffic.Sweep()
-		}
+		w.proofs.Sweep()
 	}
 }
 

@@ -77,10 +77,7 @@ func (w *Watch) misled(e *informerEvent) []reconcile.Request {
 	if !w.controller.Load().skipsNoOps {
 		return nil
 	}
-	requests := w.proofs.Misled(e.object, e.kind == journal.Delete)
-	if len(requests) > 0 && e.before != nil && !compare.Desired.Differs(e.before, e.object) &&
-		!w.Rule.hidesChange(e.before, e.object) {
-		return nil
-	}
-	return requests
+	return w.proofs.Misled(e.object, e.kind == journal.Delete, func() bool {
+		return e.before == nil || compare.Desired.Differs(e.before, e.object) || w.Rule.hidesChange(e.before, e.object)
+	})
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -69,16 +68,16 @@ func TestNothingIsSkippedWhileAnUnansweredWriteMayLand(t *testing.T) {
 	})
 }
 
-func TestOnlyAChangeNearASkipWakesWhateverTheRule(t *testing.T) {
+// The watch may lag by any time, so a change that arrives later may still have come before the skip.
+func TestTheFirstChangeAfterASkipWakesWhateverTheRule(t *testing.T) {
 	for name, c := range map[string]struct {
-		happens, arrives time.Duration
-		status           bool
-		runs             int
+		arrives time.Duration
+		status  bool
+		runs    int
 	}{
-		"just after it":                  {4 * second, 4 * second, false, 1},
-		"later":                          {6 * second, 6 * second, false, 0},
-		"before it, behind a long lag":   {-second, 5 * minute, false, 1},
-		"just after it, of status alone": {second, second, true, 0},
+		"just after it":       {second, false, 1},
+		"after a long outage": {time.Hour, false, 1},
+		"of status alone":     {second, true, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var self *bubble
@@ -96,14 +95,16 @@ func TestOnlyAChangeNearASkipWakesWhateverTheRule(t *testing.T) {
 				b.edit(child, func() {})
 				p.poke("a", 0)
 				p.poke("a", 0)
-				child.ManagedFields = []metav1.ManagedFieldsEntry{{Time: &metav1.Time{Time: time.Now().Add(c.happens)}}}
+				b.Expect(b.writer.sent).To(Equal(1), "the second update is skipped")
 				time.Sleep(c.arrives)
 				b.Expect(b.during("a", func() {
-					b.edit(child, func() {
-						if child.Status.Heartbeat++; !c.status {
-							child.Spec.Size++
-						}
-					})
+					for range 3 { // The reconcile for the first sends its write, so the others wake nothing.
+						b.edit(child, func() {
+							if child.Status.Heartbeat++; !c.status {
+								child.Spec.Size++
+							}
+						})
+					}
 				})).To(Equal(c.runs))
 			})
 		})

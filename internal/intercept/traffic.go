@@ -26,6 +26,7 @@ type Traffic struct {
 	mu         sync.Mutex
 	inFlight   []*Write
 	unanswered compact.Map[target, time.Time]
+	swept      time.Time
 	listeners  []*trafficListener
 }
 
@@ -133,15 +134,18 @@ func (t *Traffic) noteEnd(w *Write, reply Reply, version string) []*trafficListe
 		}
 	}
 	if reply.Err != nil && !reply.Refused() {
+		t.sweep()
 		t.unanswered.Set(w.target(), time.Now())
 	}
 	return t.listeners
 }
 
-// Sweep forgets the unanswered writes that can no longer land.
-func (t *Traffic) Sweep() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+// sweep forgets the unanswered writes that can no longer land.
+func (t *Traffic) sweep() {
+	if time.Since(t.swept) < LateWindow {
+		return
+	}
+	t.swept = time.Now()
 	for old, at := range t.unanswered.All() {
 		if time.Since(at) > LateWindow {
 			t.unanswered.Delete(old)

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/internal/intercept"
+	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/object/compare"
 )
 
@@ -59,11 +60,37 @@ func StandsFor(cached, reply client.Object) bool {
 	if reflect.TypeOf(cached) == reflect.TypeOf(reply) {
 		return !compare.StoredFields.Differs(cached, reply)
 	}
-	// A Go type writes some empty values that the server leaves out.
-	a, _ := withoutEmpty(compare.JSON(cached)).(map[string]any)
-	b, _ := withoutEmpty(compare.JSON(reply)).(map[string]any)
-	return a != nil &&
-		!compare.StoredFields.Differs(&unstructured.Unstructured{Object: a}, &unstructured.Unstructured{Object: b})
+	// A Go type writes some empty values that the server leaves out. It must not leave any out itself.
+	held, got := compare.JSON(cached), compare.JSON(reply)
+	a, _ := withoutEmpty(held).(map[string]any)
+	b, _ := withoutEmpty(got).(map[string]any)
+	differs := compare.StoredFields.Differs(&unstructured.Unstructured{Object: a}, &unstructured.Unstructured{Object: b})
+	if a == nil || differs {
+		return false
+	}
+	for name, field := range got {
+		if object.FormOf(reply) == object.Unstructured && name != "apiVersion" && name != "kind" && name != "metadata" &&
+			!hasFieldsOf(held[name], field) {
+			return false
+		}
+	}
+	return true
+}
+
+// hasFieldsOf reports whether a JSON value has every field and element of another.
+func hasFieldsOf(value, other any) bool {
+	switch other := other.(type) {
+	case map[string]any:
+		fields, ok := value.(map[string]any)
+		for name, field := range other {
+			ok = ok && hasFieldsOf(fields[name], field)
+		}
+		return ok
+	case []any:
+		elements, ok := value.([]any)
+		return ok && slices.EqualFunc(elements, other, hasFieldsOf)
+	}
+	return true
 }
 
 // withoutEmpty returns a copy of a JSON value with no null and no empty object or list among its fields.

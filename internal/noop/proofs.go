@@ -11,15 +11,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/compact"
+	"github.com/quietwatch/quietwatch/internal/object"
 )
 
 const (
 	// lifetime is how long a proof holds, less up to a fifth, so that a new webhook or default takes effect.
 	lifetime = 10 * time.Minute
-	// window is how near to a skip someone else's change must be, for the skipped write to have been needed.
-	window = 5 * time.Second
-	// skipLifetime is how long after a skip the event of such a change may still arrive.
-	skipLifetime = 10 * time.Minute
 
 	// These are for one object. Past the first, the oldest proof goes. Past the second, writes are sent.
 	maxProofs = 8
@@ -50,7 +47,7 @@ type proof struct {
 
 type skip struct {
 	request reconcile.Request
-	at      int64
+	version string
 }
 
 // Prove records that the call left the object at this version. Fills says that its caller was given the reply.
@@ -86,7 +83,7 @@ func (p *Proofs) Skip(key client.ObjectKey, version string, call Call, request r
 	if r.skips = slices.DeleteFunc(r.skips, func(s skip) bool { return s.request == request }); len(r.skips) == maxSkips {
 		return false, false
 	}
-	r.skips = append(r.skips, skip{request, now})
+	r.skips = append(r.skips, skip{request, version})
 	return true, r.proofs[i].fills
 }
 
@@ -103,53 +100,40 @@ func (p *Proofs) Void(key client.ObjectKey, version string) {
 	}
 }
 
-// Misled returns the requests that may have skipped a write to the object because the cache lacked this event.
-func (p *Proofs) Misled(obj client.Object, deleted bool) (requests []reconcile.Request) {
+// Misled returns the requests that skipped a write to an older version of the object, if the event matters, and forgets
+// those skips. A watch can lag by any time, so the event may show a change that came before the skip.
+func (p *Proofs) Misled(obj client.Object, deleted bool, matters func() bool) (requests []reconcile.Request) {
 	key := client.ObjectKeyFromObject(obj)
 	p.mu.Lock()
-	var skips []skip
-	if r := p.objects.Get(key); r != nil {
-		if skips = slices.Clone(r.skips); deleted {
-			p.objects.Delete(key)
-		}
+	r := p.objects.Get(key)
+	skipped := r != nil && len(r.skips) > 0
+	if deleted {
+		p.objects.Delete(key)
 	}
 	p.mu.Unlock()
-	if len(skips) == 0 {
+	if !skipped || !deleted && !matters() {
 		return nil
 	}
-	happened := happenedAt(obj)
-	for _, s := range skips {
-		// A delete carries no time, and every rule passes it anyway.
-		if deleted || happened.Sub(time.Unix(0, s.at)) <= window {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r.skips = slices.DeleteFunc(r.skips, func(s skip) bool {
+		order := object.OrderOf(obj.GetResourceVersion(), s.version)
+		misled := deleted || order == object.Newer || order == object.Unordered
+		if misled {
 			requests = append(requests, s.request)
 		}
-	}
+		return misled
+	})
 	return requests
 }
 
-// happenedAt guesses when obj was last changed. The watch may lag by more than the window, and managedFields has the
-// server's time of the write. A guess that is too early only costs a reconcile.
-func happenedAt(obj client.Object) time.Time {
-	var latest time.Time
-	for _, entry := range obj.GetManagedFields() {
-		if entry.Time != nil && entry.Time.After(latest) {
-			latest = entry.Time.Time
-		}
-	}
-	if now := time.Now(); latest.IsZero() || latest.After(now) {
-		return now
-	}
-	return latest
-}
-
-// Sweep releases what has expired.
+// Sweep releases the proofs that have expired.
 func (p *Proofs) Sweep() {
 	now := time.Now().UnixNano()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for key, r := range p.objects.All() {
 		r.proofs = slices.DeleteFunc(r.proofs, func(old proof) bool { return now >= old.expires })
-		r.skips = slices.DeleteFunc(r.skips, func(s skip) bool { return time.Duration(now-s.at) > skipLifetime })
 		if len(r.proofs)+len(r.skips) == 0 {
 			p.objects.Delete(key)
 		}

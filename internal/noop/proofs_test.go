@@ -32,7 +32,12 @@ func TestProofsAreBoundedAndReleased(t *testing.T) {
 			g.Expect(skips(1, request)).To(BeTrue())
 		}
 		g.Expect([]bool{skips(1, maxSkips), skips(1, 0)}).To(Equal([]bool{false, true}))
-		time.Sleep(max(lifetime, skipLifetime) + time.Second)
+		changed := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: key.Name, ResourceVersion: "1"}}
+		matters := func() bool { return true }
+		g.Expect(p.Misled(changed, false, matters)).To(BeEmpty(), "the skips have seen this version")
+		changed.ResourceVersion = "2"
+		g.Expect(p.Misled(changed, false, matters)).To(HaveLen(maxSkips))
+		time.Sleep(lifetime + time.Second)
 		p.Sweep()
 		g.Expect(p.objects.Len()).To(BeZero())
 	})
@@ -52,7 +57,7 @@ func BenchmarkProofMemory(b *testing.B) {
 		}
 		b.ReportMetric((testcache.Heap()-start)/float64(len(objects)), "bytes/write")
 		for _, obj := range objects {
-			p.Misled(obj, true)
+			p.Misled(obj, true, nil)
 		}
 		b.ReportMetric(testcache.Heap()-start, "bytes-left-of-all")
 		runtime.KeepAlive(p)

@@ -2,6 +2,7 @@ package object
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -53,6 +54,13 @@ func names(value any, path fieldpath.Path) bool {
 	fields, isMap := value.(map[string]any)
 	if !isMap || len(path) == 0 {
 		return true
+	}
+	for name := range fields {
+		// A directive of a strategic merge patch can change any field beside it, and stringData changes a Secret's data.
+		if strings.HasPrefix(name, "$") && !strings.HasPrefix(name, "$setElementOrder") ||
+			name == "stringData" && path[0].Name == "data" {
+			return true
+		}
 	}
 	below, named := fields[path[0].Name]
 	return named && names(below, path[1:])

@@ -42,7 +42,7 @@ func Changes(a, b runtime.Object, limit int) ([]Change, bool) {
 	} else {
 		w.differing(shapeOf(t.Elem()), reflect.ValueOf(a).UnsafePointer(), reflect.ValueOf(b).UnsafePointer())
 	}
-	return w.found, len(w.found) <= limit
+	return w.found, len(w.found) <= limit && !w.pathless
 }
 
 // walk descends two objects side by side.
@@ -51,10 +51,11 @@ type walk struct {
 	at        fieldpath.Path
 	condition string
 	found     []Change
+	pathless  bool // the objects differ in an inline field
 }
 
 func (w *walk) note() {
-	if len(w.at) == 0 || len(w.found) > w.limit {
+	if w.pathless = w.pathless || len(w.at) == 0; w.pathless || len(w.found) > w.limit {
 		return
 	}
 	if change := (Change{Path: w.at.Whole().String(), Condition: w.condition}); !slices.Contains(w.found, change) {

@@ -73,3 +73,21 @@ func TestChangesFindsWhatDiffFinds(t *testing.T) {
 		}
 	}
 }
+
+type InlineRules struct {
+	Rule string `json:"rule"`
+}
+
+type inlinePolicy struct {
+	metav1.TypeMeta `json:",inline"`
+	*InlineRules    `json:",inline"`
+	Heartbeat       int `json:"heartbeat"`
+}
+
+func (p *inlinePolicy) DeepCopyObject() runtime.Object { return p }
+
+// If only the heartbeat is listed, Adaptive takes the first change of the rule for a repeat.
+func TestAnInlinePointerThatAppearsAtTheRootIsAChange(t *testing.T) {
+	_, ok := compare.Changes(&inlinePolicy{}, &inlinePolicy{InlineRules: &InlineRules{"deny"}, Heartbeat: 1}, 32)
+	NewWithT(t).Expect(ok).To(BeFalse(), "it has no path")
+}
