@@ -11,20 +11,21 @@ import (
 // is followed by a reconcile, and postponing adds at most maxDelay. So a reconciler that works there works here. Pacing
 // and the wait for the reconciler's own writes come on top. It needs [Instrument].
 //
-// A watch with no [When] drops nothing. That includes For and tracked reads. But if all the paths that an update changed
-// have changed before, and the reconcile that followed did no work, the update is a repeat. Repeats share one reconcile
-// for each interval. That interval is a tenth of the time for which the path has been repeating, and at most maxDelay.
-// Any other event runs at once, and so does the next change of a path after twice maxDelay without one.
+// A watch with no [When] drops nothing. That includes For and tracked reads. But if all the paths that an update
+// changed have changed before, and the reconcile that followed did no work, the update is a repeat. Repeats share one
+// reconcile for each interval. That interval is a tenth of the time for which the path has been repeating, and at most
+// maxDelay. Any other event runs at once, and so does the next change of a path after twice maxDelay without one.
 //
 // Work is a write through the manager's client that changed more than noise, an error, a panic or pacing.Waiting. It
-// makes the request forget all its paths. Work outside the cluster cannot be seen. If that must not be delayed, give the
-// watch [When] or [Loud], or use reads.Select: those are never postponed.
+// makes the request forget all its paths. Work outside the cluster cannot be seen. If that must not be delayed, give
+// the watch [When] or [Loud], or use reads.Select: those are never postponed.
 //
 // Beside [Builder.ObserveOnly], it postpones nothing, and only stated rules are judged.
 func (b *Builder) Adaptive(maxDelay time.Duration) *Builder {
 	switch {
 	case maxDelay <= 0:
-		return b.fail(fmt.Sprintf("Adaptive is given a maxDelay of %s (it must be above zero, such as time.Minute)", maxDelay))
+		return b.fail(fmt.Sprintf("Adaptive is given a maxDelay of %s (it must be above zero, such as time.Minute)",
+			maxDelay))
 	case b.maxDelay > 0:
 		return b.fail("Adaptive is called twice (keep one)")
 	}
@@ -52,9 +53,9 @@ func (b *Builder) Adaptive(maxDelay time.Duration) *Builder {
 // Creates, deletes, dry runs, other subresources, and patches with an optimistic lock or a JSON test are always sent.
 // What is remembered is a hash, not a body.
 //
-// The cache may be behind, so a skipped Update is no lock: it does not prove that the object is still as you read it. If
-// the next change of the object is someone else's and is more than one of its status, or if the object is deleted, the
-// request wakes whatever the rule.
+// The cache may be behind, so a skipped Update is no lock: it does not prove that the object is still as you read it.
+// If the next change of the object is someone else's and is more than one of its status, or if the object is deleted,
+// the request wakes whatever the rule.
 func (b *Builder) SkipNoOpWrites() *Builder {
 	b.skipNoOps = true
 	return b

@@ -13,9 +13,9 @@ func (b *Builder) ObserveOnly() *Builder {
 	return b
 }
 
-// Retiring marks a watch that you mean to delete, such as the hand-written one that a reference replaces. All its events
-// are still delivered, and count as ones that the rules would drop. So a reconcile that only this watch caused, and
-// that changed something, is reported as a miss. It needs [Builder.ObserveOnly].
+// Retiring marks a watch that you mean to delete, such as the hand-written one that a reference replaces. All its
+// events are still delivered, and count as ones that the rules would drop. So a reconcile that only this watch caused,
+// and that changed something, is reported as a miss. It needs [Builder.ObserveOnly].
 func Retiring() Option {
 	return option(func(s *settings) { s.retiring = true })
 }

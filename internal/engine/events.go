@@ -30,7 +30,7 @@ type informerEvent struct {
 	queue     *eventQueue                                   // nil if the rule dropped the event
 	adds      map[reconcile.Request][]priorityqueue.AddOpts // of the handler, kept back until the ledger has decided
 	droppable bool                                          // by IgnoreOwnWrites
-	uncounted bool                                          // it counts as dropped if IgnoreOwnWrites drops it for its one request
+	uncounted bool                                          // IgnoreOwnWrites may still drop it
 	misled    []reconcile.Request                           // see Watch.misled
 }
 

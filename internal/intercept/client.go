@@ -92,7 +92,9 @@ type observedWriter struct {
 	name   string
 }
 
-func (w observedWriter) Create(ctx context.Context, obj, body client.Object, o ...client.SubResourceCreateOption) error {
+func (w observedWriter) Create(
+	ctx context.Context, obj, body client.Object, o ...client.SubResourceCreateOption,
+) error {
 	dryRun := (&client.SubResourceCreateOptions{}).ApplyOptions(o).DryRun
 	made := call{verb: Act, subresource: w.name, dryRun: dryRun, object: obj}
 	return w.client.write(ctx, made, func() error { return w.SubResourceWriter.Create(ctx, obj, body, o...) })

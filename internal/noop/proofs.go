@@ -68,7 +68,9 @@ func (p *Proofs) Prove(key client.ObjectKey, version string, call Call, fills bo
 }
 
 // Skip reports whether the call is known to change nothing at this version, and then notes that the request skips it.
-func (p *Proofs) Skip(key client.ObjectKey, version string, call Call, request reconcile.Request) (skipped, fills bool) {
+func (p *Proofs) Skip(
+	key client.ObjectKey, version string, call Call, request reconcile.Request,
+) (skipped, fills bool) {
 	now := time.Now().UnixNano()
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -161,7 +161,8 @@ func (w *world) read() (actual, right state) {
 			continue
 		}
 		i := slices.IndexFunc(values.Items, func(s corev1.Secret) bool { return s.Name == widget.Spec.SecretName })
-		want, got := w.habits.wanted(&widget, &values.Items[i]), result{Status: widget.Status.Value, Note: widget.Status.Phase}
+		want := w.habits.wanted(&widget, &values.Items[i])
+		got := result{Status: widget.Status.Value, Note: widget.Status.Phase}
 		for _, child := range children.Items {
 			if child.Name == widget.Name {
 				got.Child = child.Data["v"]

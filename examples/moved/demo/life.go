@@ -81,7 +81,8 @@ func (l *life) act(ctx context.Context, n, last int) error {
 		err = cmp.Or(err, l.setReady(ctx, 1, true))
 	}
 	if n == last && l.number%4 == 0 { // Someone edits a page by hand.
-		err = cmp.Or(err, l.Patch(ctx, &corev1.ConfigMap{ObjectMeta: l.meta(l.key.Name)}, merge(`{"data":{"index.html":""}}`)))
+		page := &corev1.ConfigMap{ObjectMeta: l.meta(l.key.Name)}
+		err = cmp.Or(err, l.Patch(ctx, page, merge(`{"data":{"index.html":""}}`)))
 	}
 	return err
 }
