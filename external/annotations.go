@@ -5,7 +5,9 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -14,14 +16,24 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// These are a stored format. docs/external.md describes it.
+// These names are stored on objects, so no later release changes them.
 const (
-	attemptAnnotation = "quietwatch.dev/create-attempt"
-	nameAnnotation    = "quietwatch.dev/external-name"
+	// ExternalNameAnnotation holds the id of the outside resource. Set it beforehand to adopt one that exists.
+	ExternalNameAnnotation = "quietwatch.dev/external-name"
+	// CreateAttemptAnnotation holds the attempt that is passed to Create. If the outcome of the attempt is unknown and
+	// the resource does not exist, remove this annotation to try again.
+	CreateAttemptAnnotation = "quietwatch.dev/create-attempt"
+	// DeletionPolicyAnnotation is yours to set, to "delete" or "orphan". It says what happens to the outside resource
+	// when the object is deleted.
+	DeletionPolicyAnnotation = "quietwatch.dev/deletion-policy"
+	// Finalizer keeps an object of [NewReconciler] until its outside resource has been dealt with.
+	Finalizer = "quietwatch.dev/external-resource"
+
 	createdAnnotation = "quietwatch.dev/created-name"
-	policyAnnotation  = "quietwatch.dev/deletion-policy"
-	finalizer         = "quietwatch.dev/external-resource"
 )
+
+var errNotStored = errors.New("the API server accepted the write but did not store it " +
+	"(the client may be a dry run, or a mutating webhook may undo the change)")
 
 // record is what an object's annotations say of its resource.
 type record struct{ attempt, name, created string }
@@ -38,8 +50,8 @@ func annotation(obj client.Object, key string) string {
 
 // recordOf leaves out an attempt that came with a copy of another object, and what that created.
 func recordOf(obj client.Object) record {
-	r := record{name: annotation(obj, nameAnnotation)}
-	if attempt := annotation(obj, attemptAnnotation); strings.HasPrefix(attempt, string(obj.GetUID())+"-") {
+	r := record{name: annotation(obj, ExternalNameAnnotation)}
+	if attempt := annotation(obj, CreateAttemptAnnotation); strings.HasPrefix(attempt, string(obj.GetUID())+"-") {
 		r.attempt, r.created = attempt, annotation(obj, createdAnnotation)
 	}
 	return r
@@ -68,14 +80,29 @@ func write(ctx context.Context, c client.Client, obj client.Object, r record) er
 		}
 		return &text
 	}
-	return patchMetadata(ctx, c, obj, "annotations", map[string]*string{
-		attemptAnnotation: value(r.attempt), nameAnnotation: value(r.name), createdAnnotation: value(r.created),
+	annotations := map[string]*string{
+		CreateAttemptAnnotation: value(r.attempt), ExternalNameAnnotation: value(r.name), createdAnnotation: value(r.created),
+	}
+	return patchMetadata(ctx, c, obj, "annotations", annotations, func(o client.Object) bool { return recordOf(o) == r })
+}
+
+// setFinalizer adds or removes the finalizer, if the object is still at obj's version.
+func setFinalizer(ctx context.Context, c client.Client, obj client.Object, wanted bool) error {
+	names := slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(name string) bool { return name == Finalizer })
+	if wanted {
+		names = append(names, Finalizer)
+	}
+	// The reply to the write that lets an object go has no new version, so it proves nothing.
+	return patchMetadata(ctx, c, obj, "finalizers", names, func(o client.Object) bool {
+		return !wanted || slices.Contains(o.GetFinalizers(), Finalizer)
 	})
 }
 
-// patchMetadata is locked to obj's version. It brings obj's metadata up to date, and leaves the rest, in which
-// the caller may have changes of its own.
-func patchMetadata[V any](ctx context.Context, c client.Client, obj client.Object, field string, value V) error {
+// patchMetadata is locked to obj's version, and fails unless the reply shows that the stored object is as wanted. It
+// brings obj's metadata up to date, and leaves the rest, in which the caller may have changes of its own.
+func patchMetadata[V any](
+	ctx context.Context, c client.Client, obj client.Object, field string, value V, wanted func(client.Object) bool,
+) error {
 	body, err := json.Marshal(map[string]map[string]any{"metadata": {
 		"resourceVersion": obj.GetResourceVersion(), field: value,
 	}})
@@ -85,7 +112,12 @@ func patchMetadata[V any](ctx context.Context, c client.Client, obj client.Objec
 	reply := object.Empty(obj)
 	reply.SetNamespace(obj.GetNamespace())
 	reply.SetName(obj.GetName())
-	if err := c.Patch(ctx, reply, client.RawPatch(types.MergePatchType, body)); err != nil {
+	err = c.Patch(ctx, reply, client.RawPatch(types.MergePatchType, body))
+	// The reply to a dry run shows the change, at the old version.
+	if err == nil && (!wanted(reply) || !wanted(obj) && reply.GetResourceVersion() == obj.GetResourceVersion()) {
+		err = errNotStored
+	}
+	if err != nil {
 		return fmt.Errorf("writing the object's %s: %w", field, err)
 	}
 	obj.SetAnnotations(reply.GetAnnotations())

@@ -59,5 +59,6 @@ func WithDeterministicExternalName() Option { return func(s *settings) { s.repea
 
 // WithVisibilityLag sets how long a new resource may be out of sight of Find and Observe. The default is 30s.
 //
-// It must outlast the slowest Create as well, or a resource that is still being made is made twice.
+// It must outlast the slowest Create as well, or a resource that is still being made is made twice. If two replicas can
+// run at once, double it: up to half of it may pass between storing an attempt and calling Create.
 func WithVisibilityLag(d time.Duration) Option { return func(s *settings) { s.lag = d } }

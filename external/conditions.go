@@ -11,10 +11,15 @@ import (
 	"github.com/quietwatch/quietwatch/pacing"
 )
 
+// These are the types of the conditions that [NewReconciler] keeps.
 const (
-	conditionReady  = "Ready"
-	conditionSynced = "Synced"
+	// ConditionReady says whether the outside resource exists and can be used.
+	ConditionReady = "Ready"
+	// ConditionSynced says whether the last reconcile brought the outside resource in line with the object.
+	ConditionSynced = "Synced"
+)
 
+const (
 	reasonAvailable   = "Available"
 	reasonUnavailable = "Unavailable"
 	reasonCreating    = "Creating"
@@ -31,6 +36,8 @@ const (
 	reasonUpdateFailed  = "UpdateFailed"
 	reasonDeleteFailed  = "DeleteFailed"
 	reasonInvalidPolicy = "InvalidDeletionPolicy"
+
+	reasonOrphaned = "Orphaned" // of an event
 )
 
 func set(obj Object, kind string, status metav1.ConditionStatus, reason, message string) {
@@ -44,17 +51,17 @@ func set(obj Object, kind string, status metav1.ConditionStatus, reason, message
 
 func setAvailable(obj Object, seen Observation) {
 	if seen.Ready {
-		set(obj, conditionReady, metav1.ConditionTrue, reasonAvailable, "")
+		set(obj, ConditionReady, metav1.ConditionTrue, reasonAvailable, "")
 	} else {
 		setUnready(obj, reasonUnavailable, "")
 	}
 }
 
 func setUnready(obj Object, reason, message string) {
-	set(obj, conditionReady, metav1.ConditionFalse, reason, message)
+	set(obj, ConditionReady, metav1.ConditionFalse, reason, message)
 }
 
-func setSynced(obj Object) { set(obj, conditionSynced, metav1.ConditionTrue, reasonSynced, "") }
+func setSynced(obj Object) { set(obj, ConditionSynced, metav1.ConditionTrue, reasonSynced, "") }
 
 // unsynced puts err in the Synced condition, and returns it. Ready stays as it was last seen.
 func unsynced(obj Object, reason string, err error) error {
@@ -64,9 +71,9 @@ func unsynced(obj Object, reason string, err error) error {
 	case pacing.IsWaiting(err) && reason != reasonNotFound && reason != reasonUpdating:
 		reason = reasonWaiting
 	}
-	if meta.FindStatusCondition(obj.GetConditions(), conditionReady) == nil {
-		set(obj, conditionReady, metav1.ConditionUnknown, reasonUnobserved, "")
+	if meta.FindStatusCondition(obj.GetConditions(), ConditionReady) == nil {
+		set(obj, ConditionReady, metav1.ConditionUnknown, reasonUnobserved, "")
 	}
-	set(obj, conditionSynced, metav1.ConditionFalse, reason, err.Error())
+	set(obj, ConditionSynced, metav1.ConditionFalse, reason, err.Error())
 	return err
 }

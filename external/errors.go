@@ -3,11 +3,11 @@ package external
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/quietwatch/quietwatch/internal/pace"
 	"github.com/quietwatch/quietwatch/pacing"
 )
 
@@ -16,12 +16,15 @@ import (
 var ErrOutcomeUnknown = errors.New("an attempt to create the outside resource has an unknown outcome, " +
 	"unless another replica is still making it. " + waysOut)
 
-const waysOut = "If the resource exists, set the annotation " + nameAnnotation + " to its id; it then counts as " +
-	"created by this object. If it does not, remove the annotation " + attemptAnnotation
+const waysOut = "If the resource exists, set the annotation " + ExternalNameAnnotation + " to its id; it then " +
+	"counts as created by this object. If it does not, remove the annotation " + CreateAttemptAnnotation
 
 // Rejected marks an error of Create after which it is certain that nothing was created. Nil stays nil.
 //
-// A timeout, a lost connection and a server's internal error are not that.
+// Do not use it for a timeout, a lost connection or a server's internal error. If you join several errors, the result
+// counts as rejected only if each of them is.
+//
+// Return Rejected(pacing.Waiting(...)) if the resource cannot be created yet. That is a wait, and no error is logged.
 func Rejected(err error) error {
 	if err == nil {
 		return nil
@@ -32,6 +35,13 @@ func Rejected(err error) error {
 type rejection struct{ error }
 
 func (r rejection) Unwrap() error { return r.error }
+
+func isRejected(err error) bool {
+	return pace.Only(err, func(err error) bool {
+		_, ok := err.(rejection)
+		return ok
+	})
+}
 
 // foreign is an error from outside. It must not pass for a conflict or a "not found" of the object itself,
 // which callers take for harmless.
@@ -62,11 +72,3 @@ func (f foreign) As(target any) bool {
 
 // retried is an error that leaves work undone.
 func retried(err error) error { return foreign{error: err, mustRetry: true} }
-
-// remembered is the error of an earlier Create, given again within its backoff.
-type remembered struct {
-	error
-	left time.Duration
-}
-
-func (r remembered) Unwrap() error { return r.error }

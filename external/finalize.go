@@ -8,20 +8,21 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/quietwatch/quietwatch/internal/report"
 	"github.com/quietwatch/quietwatch/pacing"
 )
 
 // finalize returns nil once the object may go.
 func (r *reconciler[T]) finalize(ctx context.Context, obj T, n *notes) error {
 	setUnready(obj, reasonDeleting, "")
-	policy := strings.ToLower(annotation(obj, policyAnnotation))
+	policy := strings.ToLower(annotation(obj, DeletionPolicyAnnotation))
 	if policy != "" && policy != "delete" && policy != "orphan" {
 		return unsynced(obj, reasonInvalidPolicy, reconcile.TerminalError(
-			fmt.Errorf("the annotation %s must be delete or orphan", policyAnnotation)))
+			fmt.Errorf("the annotation %s must be delete or orphan", DeletionPolicyAnnotation)))
 	}
 	if stored := recordOf(obj).complete(); policy == "orphan" && stored.name == "" && n.outcome == nil {
 		if stored.attempt != "" {
-			r.leave(obj, "whatever the attempt "+stored.attempt+" created")
+			r.leave(ctx, obj, "whatever the attempt "+stored.attempt+" created")
 		}
 		return nil
 	}
@@ -36,16 +37,16 @@ func (r *reconciler[T]) finalize(ctx context.Context, obj T, n *notes) error {
 			return unsynced(obj, reasonDeleteFailed, err)
 		}
 		if n.deleted != id {
-			left = append(left, fmt.Sprintf("the outside resource %.256q if that exists, which it did not see", id))
+			left = append(left, fmt.Sprintf("the outside resource %q if that exists, which it did not see", id))
 		}
 	} else if id != "" {
-		left = append(left, fmt.Sprintf("the outside resource %.256q", id))
+		left = append(left, fmt.Sprintf("the outside resource %q", id))
 	}
 	if stored.created != "" && stored.adopted() {
-		left = append(left, fmt.Sprintf("the outside resource %.256q, which it created earlier", stored.created))
+		left = append(left, fmt.Sprintf("the outside resource %q, which it created earlier", stored.created))
 	}
 	if len(left) > 0 {
-		r.leave(obj, strings.Join(left, ", and "))
+		r.leave(ctx, obj, strings.Join(left, ", and "))
 	}
 	return nil
 }
@@ -72,6 +73,7 @@ func (r *reconciler[T]) remove(ctx context.Context, obj T, n *notes, id string, 
 	return nil
 }
 
-func (r *reconciler[T]) leave(obj T, what string) {
-	r.events.Eventf(obj, nil, corev1.EventTypeNormal, "ResourceLeft", "Delete", "The object goes, and leaves %s", what)
+func (r *reconciler[T]) leave(ctx context.Context, obj T, what string) {
+	note := "The object goes, and leaves " + what
+	report.Event{Type: corev1.EventTypeNormal, Reason: "ResourceLeft", Action: "Delete", Note: note}.Send(ctx, r.events, obj)
 }

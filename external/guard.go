@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/events"
@@ -94,93 +92,29 @@ func (g *Guard[T]) create(ctx context.Context, obj T, n *notes) (string, error) 
 		if err := g.mend(ctx, obj, n, stored); err != nil {
 			return "", err
 		}
-		if n.failure, n.reported = nil, ""; n.absent != name {
-			n.sighted()
+		if n.failure, n.reported, n.repeatable = nil, "", ""; n.absent.id != name {
+			n.resetAbsence()
 		}
-		return name, nil
+		return g.settled(obj, n, name)
 	}
-	if err := n.failure.holdsBack(obj); err != nil {
+	if err := n.failure.holdsBack(ctx, obj); err != nil {
 		return "", err
 	}
 	if stored.attempt == "" {
 		return g.begin(ctx, obj, n)
 	}
 	// The cache may not hold the outcome yet.
+	asked := time.Now()
 	live, err := g.read(ctx, obj)
 	switch {
 	case err != nil:
 		return "", err
-	case live.GetResourceVersion() == obj.GetResourceVersion():
-		return g.resolve(ctx, obj, n, stored.attempt)
+	case live.GetResourceVersion() == obj.GetResourceVersion() && recordOf(live) == stored:
+		return g.resolve(ctx, obj, n, permit{attempt: stored.attempt, asked: asked})
 	case recordOf(live).name != "":
 		obj.SetAnnotations(live.GetAnnotations())
 		return recordOf(live).name, nil
 	}
 	resource := schema.GroupResource{Group: g.kind.Group, Resource: g.kind.Kind}
 	return "", apierrors.NewConflict(resource, obj.GetName(), errors.New("it has changed since it was read"))
-}
-
-// begin stores a new attempt and makes it. Of all who hold one version of the object, the lock lets one through.
-func (g *Guard[T]) begin(ctx context.Context, obj T, n *notes) (string, error) {
-	if obj.GetDeletionTimestamp() != nil {
-		*n = notes{}
-		return "", nil
-	}
-	copied, attempt := annotation(obj, attemptAnnotation) != recordOf(obj).attempt, newAttempt(obj)
-	earlier := annotation(obj, createdAnnotation)
-	if err := write(ctx, g.client, obj, record{attempt: attempt}); err != nil {
-		if !apierrors.IsConflict(err) {
-			n.outcome = &outcome{attempt: attempt} // It may have been stored, and was not made.
-		}
-		return "", err
-	}
-	if earlier != "" {
-		g.warn(obj, "Orphaned", fmt.Sprintf("The object no longer names the outside resource %.256q, and makes another",
-			earlier))
-	} else if copied {
-		g.warn(obj, "ForeignAttempt", "The object came with another object's attempt to create a resource, and "+
-			"makes its own. If that object is gone, what it created may be left behind")
-	}
-	return g.call(ctx, obj, n, attempt, true)
-}
-
-// call makes the attempt. First says that it has not been made before.
-func (g *Guard[T]) call(ctx context.Context, obj T, n *notes, attempt string, first bool) (string, error) {
-	id, err := g.creator.Create(ctx, obj, attempt)
-	if id = strings.TrimSpace(id); id == "" && err == nil {
-		err = errors.New("Create returned neither an id nor an error") //nolint:staticcheck // It is a method's name.
-	}
-	// That a repeat was rejected says nothing of the first call.
-	rejected := errors.As(err, &rejection{}) && first && id == ""
-	if err != nil {
-		if err = outside("creating the outside resource", err); !rejected {
-			err = retried(err)
-		}
-	}
-	if id == "" && !first && obj.GetDeletionTimestamp() != nil {
-		err = fmt.Errorf("%w. That was a repeat, to learn which resource to delete. %s", err, waysOut)
-	}
-	if id == "" && !rejected {
-		n.absentFor(attempt)
-		if n.failed(obj, err); g.finder == nil && !g.repeatable {
-			n.failure.backoff = 0 // Nothing will be tried again.
-			return "", g.stop(obj, n, attempt)
-		}
-		return "", err
-	}
-	n.outcome = &outcome{attempt, id}
-	unrecorded := g.store(ctx, obj, n)
-	if err != nil {
-		n.failed(obj, err)
-	} else {
-		n.failure = nil
-	}
-	if unrecorded != nil {
-		return "", retried(errors.Join(err, unrecorded))
-	}
-	return id, err
-}
-
-func (g *Guard[T]) warn(obj T, reason, note string) {
-	g.events.Eventf(obj, nil, corev1.EventTypeWarning, reason, "Create", "%s", note)
 }

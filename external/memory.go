@@ -5,20 +5,14 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/internal/compact"
-	"github.com/quietwatch/quietwatch/internal/object/compare"
+	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-const (
-	// As upstream's backoff after errors.
-	firstBackoff   = 5 * time.Millisecond
-	longestBackoff = 1000 * time.Second
-	// forgetAfter is for objects that go without a last call.
-	forgetAfter = 24 * time.Hour
-)
+// forgetAfter is for objects that go without a last call.
+const forgetAfter = 24 * time.Hour
 
 // notes are what this process knows of one object beyond its annotations. Losing them costs time, or a person's
 // help, and never a second resource.
@@ -26,65 +20,41 @@ type notes struct {
 	outcome *outcome // known, and not yet on the object
 	failure *failure
 
-	// absent is the attempt or the id that has been out of sight since then, by this process's clock.
-	absent string
+	// absent has been out of sight since then, by this process's clock.
+	absent sought
 	since  time.Time
+
+	repeatable string    // the attempt that nobody will withdraw any more
+	repeated   time.Time // when the id of such an attempt became known; another replica may be repeating it
 
 	reported string // the attempt that an event has named
 	deleted  string // the id for which Delete has worked
 }
 
 // outcome has no id if nothing was created.
-type outcome struct{ attempt, id string }
-
-type failure struct {
-	err     error
-	object  client.Object // as it was afterwards
-	backoff time.Duration
-	at      time.Time
+type outcome struct {
+	attempt, id string
+	asked       time.Time // the attempt was stored no earlier
 }
 
-// absentFor returns how long what has been out of sight, counting from the first call for it.
-func (n *notes) absentFor(what string) time.Duration {
-	if n.absent != what {
+// sought is what a call of Find or Observe looks for. Each has a clock of its own: an id may equal its attempt, or
+// come again with a later one, and until the object is deleted another replica may repeat the attempt.
+type sought struct {
+	attempt, id string
+	terminating bool
+}
+
+// absentFor returns how long obj's resource has been out of sight, counting from the first call. The id is empty while
+// only the attempt is known.
+func (n *notes) absentFor(obj client.Object, id string) time.Duration {
+	if what := (sought{recordOf(obj).attempt, id, object.Terminating(obj)}); n.absent != what {
 		n.absent, n.since = what, time.Now()
 	}
 	return time.Since(n.since)
 }
 
-// sighted stops the count. So does a look that failed, which cannot tell that it was absent in between.
-func (n *notes) sighted() { n.absent, n.since = "", time.Time{} }
-
-func (n *notes) failed(obj client.Object, err error) {
-	backoff := firstBackoff
-	if n.failure != nil {
-		backoff = min(2*n.failure.backoff, longestBackoff)
-	}
-	n.failure = &failure{err: err, object: obj.DeepCopyObject().(client.Object), backoff: backoff, at: time.Now()}
-}
-
-// causeOf returns the error in which an attempt ended, if this process saw it.
-func (n *notes) causeOf(attempt string) error {
-	if n.failure == nil || recordOf(n.failure.object).attempt != attempt {
-		return nil
-	}
-	return n.failure.err
-}
-
-// holdsBack returns the last error of Create, within its backoff, unless a person has changed something since.
-func (f *failure) holdsBack(obj client.Object) error {
-	if f == nil {
-		return nil
-	}
-	order, _ := resourceversion.CompareResourceVersion(obj.GetResourceVersion(), f.object.GetResourceVersion())
-	edited := order > 0 && (compare.Content.Differs(f.object, obj) ||
-		!obj.GetDeletionTimestamp().Equal(f.object.GetDeletionTimestamp()) ||
-		recordOf(f.object).attempt != "" && recordOf(obj).attempt == "")
-	if left := f.backoff - time.Since(f.at); left > 0 && !edited {
-		return remembered{f.err, left}
-	}
-	return nil
-}
+// resetAbsence is for when the resource has been seen, may have been created, or could not be looked for.
+func (n *notes) resetAbsence() { n.absent, n.since = sought{}, time.Time{} }
 
 // memory lends out each object's notes, to one caller at a time.
 type memory struct {

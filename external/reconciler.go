@@ -25,8 +25,8 @@ import (
 // created and leaves one that it adopted, unless its deletion policy says otherwise. A resource that it created and
 // that has been missing for the visibility lag is created anew.
 //
-// Use this module's builder, whose rules always hear the annotations. Beside what [NewGuard] needs, the operator
-// needs patch on the kind's status.
+// Use this module's builder, whose rules always hear the annotations, and which lets any other event end the pause
+// after a failed Create. Beside what [NewGuard] needs, the operator needs patch on the kind's status.
 func NewReconciler[T Object](
 	c cluster.Cluster, kind T, outside Client[T], opts ...Option,
 ) (reconcile.Reconciler, error) {
@@ -55,19 +55,18 @@ func (r *reconciler[T]) Reconcile(ctx context.Context, request reconcile.Request
 	n, giveBack := r.memory.borrow(obj)
 	defer giveBack()
 
-	before, held := obj.DeepCopyObject().(T), slices.Contains(obj.GetFinalizers(), finalizer)
+	before, held := obj.DeepCopyObject().(T), slices.Contains(obj.GetFinalizers(), Finalizer)
 	switch {
 	case obj.GetDeletionTimestamp() != nil && !held:
 		return reconcile.Result{}, nil
 	case obj.GetDeletionTimestamp() != nil:
 		if err = r.finalize(ctx, obj, n); err == nil {
 			*n = notes{}
-			others := slices.DeleteFunc(obj.GetFinalizers(), func(name string) bool { return name == finalizer })
-			return reconcile.Result{}, client.IgnoreNotFound(patchMetadata(ctx, r.client, obj, "finalizers", others))
+			return reconcile.Result{}, client.IgnoreNotFound(setFinalizer(ctx, r.client, obj, false))
 		}
 	default:
 		if !held {
-			if err := patchMetadata(ctx, r.client, obj, "finalizers", append(obj.GetFinalizers(), finalizer)); err != nil {
+			if err := setFinalizer(ctx, r.client, obj, true); err != nil {
 				return reconcile.Result{}, err
 			}
 		}
@@ -82,13 +81,16 @@ func (r *reconciler[T]) conclude(ctx context.Context, before, obj T, err error) 
 	if apierrors.IsConflict(err) {
 		return reconcile.Result{}, err
 	}
+	var pause paused
+	held := errors.As(err, &pause) && !errors.Is(err, reconcile.TerminalError(nil))
 	if compare.Status.Differs(before, obj) {
 		before.SetResourceVersion(obj.GetResourceVersion())
 		before.SetAnnotations(obj.GetAnnotations())
 		before.SetFinalizers(obj.GetFinalizers())
 		before.SetManagedFields(obj.GetManagedFields())
 		patch := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
-		if failed := r.client.Status().Patch(ctx, obj, patch); failed != nil {
+		// Within a pause, the cache may lack the status that the failed reconcile wrote.
+		if failed := r.client.Status().Patch(ctx, obj, patch); failed != nil && (!held || !apierrors.IsConflict(failed)) {
 			failed = fmt.Errorf("writing the status subresource: %w", failed)
 			if err == nil || pacing.IsWaiting(err) {
 				return reconcile.Result{}, failed
@@ -97,9 +99,8 @@ func (r *reconciler[T]) conclude(ctx context.Context, before, obj T, err error) 
 		}
 	}
 	// Failing again would double the controller's backoff for each event that the annotations cause.
-	var wait remembered
-	if errors.As(err, &wait) && !errors.Is(err, reconcile.TerminalError(nil)) {
-		return reconcile.Result{RequeueAfter: wait.left}, nil
+	if held && pause.left > 0 {
+		return reconcile.Result{RequeueAfter: pause.left}, nil
 	}
 	if errors.Is(err, ErrOutcomeUnknown) {
 		err = reconcile.TerminalError(err)
@@ -147,20 +148,20 @@ func (r *reconciler[T]) observe(ctx context.Context, obj T, n *notes, id string)
 	seen, err := r.outside.Observe(ctx, obj, id)
 	switch {
 	case err != nil:
-		n.sighted()
+		n.resetAbsence()
 		return seen, 0, outside("observing the outside resource", err)
 	case seen.Exists:
-		n.sighted()
+		n.resetAbsence()
 		return seen, 0, nil
 	}
-	return seen, max(n.absentFor(id)-time.Since(began), 0), nil
+	return seen, max(n.absentFor(obj, id)-time.Since(began), 0), nil
 }
 
 func (r *reconciler[T]) missing(ctx context.Context, obj T, n *notes, id string, absent time.Duration) error {
 	var err error
 	switch {
 	case recordOf(obj).adopted(): // Or named by a person and never seen, as after a slip of the finger.
-		err = pacing.Waiting("the outside resource %q, which the annotation %s names, does not exist", id, nameAnnotation)
+		err = pacing.Waiting("the outside resource %q, which the annotation %s names, does not exist", id, ExternalNameAnnotation)
 	case absent < r.lag || absent == 0:
 		err = pacing.Waiting("the outside resource %q is not visible; it will be created anew if that lasts for %s",
 			id, r.lag)
@@ -168,8 +169,8 @@ func (r *reconciler[T]) missing(ctx context.Context, obj T, n *notes, id string,
 		if err := write(ctx, r.client, obj, record{}); err != nil {
 			return err
 		}
-		n.sighted()
-		r.warn(obj, "Vanished", fmt.Sprintf("The outside resource %.256q is gone, and is created anew", id))
+		n.resetAbsence()
+		r.warn(ctx, obj, "Vanished", fmt.Sprintf("The outside resource %q is gone, and is created anew", id))
 		return r.converge(ctx, obj, n)
 	}
 	setUnready(obj, reasonNotFound, err.Error())

@@ -5,42 +5,48 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
+	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/pacing"
 )
 
 // resolve settles an attempt whose outcome is unknown.
-func (g *Guard[T]) resolve(ctx context.Context, obj T, n *notes, attempt string) (string, error) {
-	if g.repeatable && (g.finder == nil || obj.GetDeletionTimestamp() == nil) {
-		return g.call(ctx, obj, n, attempt, false)
+func (g *Guard[T]) resolve(ctx context.Context, obj T, n *notes, p permit) (string, error) {
+	if g.finder == nil && !g.repeatable {
+		return "", g.stop(ctx, obj, n, p.attempt)
 	}
-	if g.finder == nil {
-		return "", g.stop(obj, n, attempt)
+	// Only a search that begins after the lag proves anything. Until then, too, the process that began the attempt may
+	// withdraw it as rejected, and would not know of a repeat.
+	overdue := n.absentFor(obj, "") >= g.lag
+	if g.repeatable && (g.finder == nil || !object.Terminating(obj)) && (overdue || n.repeatable == p.attempt) {
+		return g.call(ctx, obj, n, p)
 	}
-	// Only a search that begins after the lag proves anything.
-	absent := n.absentFor(attempt)
-	id, err := g.find(ctx, obj, n, attempt)
-	switch {
-	case err != nil:
-		return "", err
-	case id != "":
-		n.outcome = &outcome{attempt, id}
-		return g.create(ctx, obj, n)
-	case absent < g.lag:
-		text := fmt.Sprintf("an attempt to create the outside resource has an unknown outcome; "+
-			"looking for it until the visibility lag of %s has passed", g.lag)
-		if cause := n.causeOf(attempt); cause != nil {
-			text += ". The attempt ended in: " + cause.Error()
+	if g.finder != nil {
+		if id, err := g.find(ctx, obj, n, p.attempt); err != nil {
+			return "", err
+		} else if id != "" {
+			if n.outcome = (&outcome{attempt: p.attempt, id: id}); g.repeatable {
+				n.repeated = time.Now()
+			}
+			return g.create(ctx, obj, n)
 		}
-		return "", pacing.Waiting("%s", text)
 	}
-	return g.begin(ctx, obj, n)
+	if overdue {
+		return g.begin(ctx, obj, n)
+	}
+	text := fmt.Sprintf("an attempt to create the outside resource has an unknown outcome; "+
+		"it is settled once the visibility lag of %s has passed", g.lag)
+	if cause := n.causeOf(p.attempt); cause != nil {
+		text += ". The attempt ended in: " + cause.Error()
+	}
+	return "", pacing.Waiting("%s", text)
 }
 
-func (g *Guard[T]) stop(obj T, n *notes, attempt string) error {
+func (g *Guard[T]) stop(ctx context.Context, obj T, n *notes, attempt string) error {
 	if n.reported != attempt {
 		n.reported = attempt
-		g.warn(obj, reasonUnknown, ErrOutcomeUnknown.Error())
+		g.warn(ctx, obj, reasonUnknown, ErrOutcomeUnknown.Error())
 	}
 	if cause := n.causeOf(attempt); cause != nil {
 		return fmt.Errorf("%w. The attempt ended in: %w", ErrOutcomeUnknown, cause)
@@ -73,7 +79,7 @@ func (g *Guard[T]) find(ctx context.Context, obj T, n *notes, attempt string) (s
 		err = errors.New("it was found, and has no id")
 	}
 	if err != nil {
-		n.sighted()
+		n.resetAbsence()
 		return "", retried(outside("finding the outside resource", err))
 	}
 	if !found {

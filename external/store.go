@@ -45,7 +45,7 @@ func (g *Guard[T]) store(ctx context.Context, obj T, n *notes) error {
 		return retried(fmt.Errorf("recording the outcome of creating the outside resource: %w", last))
 	}
 	if n.outcome = nil; last != nil {
-		g.warn(obj, "Orphaned", last.Error())
+		g.warn(ctx, obj, reasonOrphaned, last.Error())
 	}
 	return last
 }
@@ -62,6 +62,13 @@ func (g *Guard[T]) storeOnce(ctx context.Context, obj T, known outcome, trusted 
 	}
 	stored, want := recordOf(current), record{known.attempt, known.id, known.id}
 	switch {
+	case known.id == "" && stored == record{attempt: known.attempt} && g.repeatable:
+		// After this deadline, another replica may have repeated the attempt, so it must stay.
+		inTime, cancel := context.WithDeadline(ctx, known.asked.Add(g.patience()))
+		defer cancel()
+		if ctx, want = inTime, (record{}); time.Since(known.asked) >= g.patience() {
+			want = stored
+		}
 	case known.id == "" && stored == record{attempt: known.attempt}:
 		want = record{}
 	case known.id == "" || stored.name == known.id && stored.attempt != "":
@@ -93,7 +100,7 @@ func (o outcome) orphaned(why string) error {
 	if o.id == "" {
 		return nil
 	}
-	return fmt.Errorf("the outside resource %.256q was created, but %s: %w", o.id, why, errOrphaned)
+	return fmt.Errorf("the outside resource %q was created, but %s: %w", o.id, why, errOrphaned)
 }
 
 // read gets obj from the API server. Another object of that name is not it.

@@ -75,6 +75,8 @@ type Controller struct {
 	tracker *tracking.Tracker // nil without WatchesReads
 	tracked sync.Map          // object.InformerKey to *Watch
 
+	pausePath atomic.Pointer[string] // set once package external has paused; see run.EndsPause
+
 	lifetime context.Context // set before the first reconcile
 
 	mu       sync.Mutex // guards the next two, and orders the changes of watches

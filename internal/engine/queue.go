@@ -116,7 +116,9 @@ func (q *eventQueue) add(request reconcile.Request, opts priorityqueue.AddOpts, 
 	if q.update != nil && u != urgent && isImmediate(opts) && q.postponeRepeat(request, opts, u, delay) {
 		return
 	}
-	q.controller.journal.Note(request, &q.cause)
+	cause := q.cause
+	cause.Own = u == ownWrite
+	q.controller.journal.Note(request, &cause)
 	q.addEvent(request, opts, delay)
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/pace"
+	"github.com/quietwatch/quietwatch/internal/report"
 	"github.com/quietwatch/quietwatch/internal/runctx"
 	"github.com/quietwatch/quietwatch/internal/tracking"
 )
@@ -33,6 +34,7 @@ type run struct {
 	drift              atomic.Pointer[time.Duration]
 	droppedStatus      atomic.Bool
 	worked, wroteNoise atomic.Bool // for Adaptive
+	askedOfPause       atomic.Bool
 	ended              atomic.Bool
 }
 
@@ -55,8 +57,9 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	obj := c.annotated(request)
 	pacing := c.pacer.Begin(request, obj, c.gate.hooks.Auditing())
 	if pacing.BadAnnotation != nil {
-		c.recorder.Eventf(obj, nil, corev1.EventTypeWarning, "InvalidAnnotation", "Reconcile", "%s",
-			pacing.BadAnnotation.Error())
+		report.Event{
+			Type: corev1.EventTypeWarning, Reason: "InvalidAnnotation", Action: "Reconcile", Note: pacing.BadAnnotation.Error(),
+		}.Send(ctx, c.recorder, obj)
 	}
 
 	ending, out := pace.Ending{Err: errPanicked}, pace.Outcome{Err: errPanicked}
@@ -104,6 +107,9 @@ func (r *run) end(ending pace.Ending, out pace.Outcome) {
 		r.reportMiss()
 	}
 	name, next := classify(out)
+	if next != "" {
+		r.carryCause()
+	}
 	r.journal.End(name, next, out.Result.RequeueAfter)
 
 	var deadline time.Time

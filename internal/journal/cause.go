@@ -51,6 +51,8 @@ type Cause struct {
 	Diff *Diff
 	// Unwanted says that the rules would have dropped it.
 	Unwanted bool
+	// Own says that it is the event of one of the request's own writes.
+	Own bool
 }
 
 // Diff is where the two objects of an update differ.

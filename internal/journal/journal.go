@@ -54,6 +54,7 @@ type clock struct {
 	due   time.Time
 	// dropped are the causes that led to it, if under the rules it would never have been asked for.
 	dropped []Explanation
+	carried bool // see Run.CarryCause
 }
 
 // New makes a Journal. Observing says that the controller gets the events that its rules would drop.

@@ -17,6 +17,7 @@ type Run struct {
 	began   time.Time
 	pending *pending
 	earlier clock
+	carry   bool
 }
 
 // Begin takes what has come for the request as the causes of a new Run.
@@ -52,6 +53,19 @@ func (j *Journal) Begin(request reconcile.Request) Run {
 // Causes returns the events merged into the run. They must not be changed.
 func (r *Run) Causes() []Explanation { return r.pending.explained() }
 
+// AnyCause reports whether a cause passes the test, the request's own writes aside. A cause that was not kept passes.
+func (r *Run) AnyCause(test func(Explanation) bool) bool {
+	for i, cause := range r.Causes() {
+		if !r.pending.noted[i].Own && test(cause) {
+			return true
+		}
+	}
+	return r.pending.cut || r.earlier.carried
+}
+
+// CarryCause makes AnyCause true for the run that follows this one's requeue or retry. Call it before End.
+func (r *Run) CarryCause() { r.carry = true }
+
 // Unwanted reports whether the run would not have happened under the rules.
 func (r *Run) Unwanted() bool { return !r.pending.wanted }
 
@@ -74,7 +88,7 @@ func (r *Run) End(outcome string, next Event, after time.Duration) {
 	if recorded {
 		r.Causes() // Not under the lock.
 	}
-	timer := clock{event: next, due: time.Now().Add(after)}
+	timer := clock{event: next, due: time.Now().Add(after), carried: r.carry}
 	// A requeue that takes the place of a wanted one is wanted too.
 	if r.Unwanted() && next != "" && next != Drift && (r.earlier.event == "" || r.earlier.dropped != nil) {
 		timer.dropped = r.dropped()

@@ -17,7 +17,7 @@ func (w Waiting) Error() string { return w.Reason.Error() }
 func (w Waiting) Unwrap() error { return w.Reason }
 
 // IsWaiting reports whether err is Waiting and nothing else.
-func IsWaiting(err error) bool { return only(err, waits) }
+func IsWaiting(err error) bool { return Only(err, waits) }
 
 func waits(err error) bool {
 	_, ok := err.(Waiting)
@@ -27,15 +27,15 @@ func waits(err error) bool {
 // isConflict reports whether err holds nothing worse than a lost optimistic lock. A conflict of field managers
 // is not one: it will be there again.
 func isConflict(err error) bool {
-	return !errors.Is(err, reconcile.TerminalError(nil)) && only(err, func(err error) bool {
+	return !errors.Is(err, reconcile.TerminalError(nil)) && Only(err, func(err error) bool {
 		_, ok := err.(apierrors.APIStatus)
 		return waits(err) ||
 			ok && apierrors.IsConflict(err) && !apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict)
 	})
 }
 
-// only reports whether each branch of err leads to an error that is harmless.
-func only(err error, harmless func(error) bool) bool {
+// Only reports whether each branch of err leads to an error that is harmless.
+func Only(err error, harmless func(error) bool) bool {
 	if err == nil || harmless(err) {
 		return err != nil
 	}
@@ -48,5 +48,5 @@ func only(err error, harmless func(error) bool) bool {
 	case utilerrors.Aggregate:
 		parts = err.Errors()
 	}
-	return len(parts) > 0 && !slices.ContainsFunc(parts, func(part error) bool { return !only(part, harmless) })
+	return len(parts) > 0 && !slices.ContainsFunc(parts, func(part error) bool { return !Only(part, harmless) })
 }

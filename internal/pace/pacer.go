@@ -3,7 +3,6 @@ package pace
 import (
 	"context"
 	"errors"
-	"math"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -43,7 +42,10 @@ type Pacer struct {
 // New makes a Pacer. With nil, it only carries out Waiting.
 func New(r *Resolved) *Pacer {
 	if r == nil {
-		policy := Policy{MinPollInterval: defaults.MinPollInterval, PollInterval: defaults.PollInterval}
+		policy := Policy{
+			MinPollInterval: defaults.MinPollInterval, PollInterval: defaults.PollInterval,
+			MinBackoff: defaults.MinBackoff, MaxBackoff: defaults.MaxBackoff,
+		}
 		return &Pacer{Policy: policy, epoch: time.Now()}
 	}
 	p := &Pacer{Policy: r.Policy, paced: true, epoch: time.Now()}
@@ -147,8 +149,7 @@ func (p *Pacer) pollsWhileWaiting() bool { return p.MinPollInterval > 0 && p.Pol
 
 func (p *Pacer) wait(result reconcile.Result, earlier uint8) Outcome {
 	if p.pollsWhileWaiting() {
-		doubled := min(math.Ldexp(float64(p.MinPollInterval), int(earlier)), float64(times(1, p.PollInterval)))
-		if pause := p.spread(time.Duration(doubled)); result.RequeueAfter <= 0 || pause < result.RequeueAfter {
+		if pause := p.PauseAfter(int(earlier)+1, true); result.RequeueAfter <= 0 || pause < result.RequeueAfter {
 			result.RequeueAfter = pause
 		}
 	}

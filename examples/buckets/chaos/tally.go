@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/quietwatch/quietwatch/examples/buckets/api/v1"
 	"github.com/quietwatch/quietwatch/examples/buckets/cloud"
+	"github.com/quietwatch/quietwatch/external"
 )
 
 type mode struct {
@@ -61,7 +62,7 @@ func count(objects []v1.Bucket, ledger cloud.Ledger) tally {
 		conditions := obj.Status.Conditions
 		if synced := meta.FindStatusCondition(conditions, "Synced"); synced != nil && synced.Reason == "OutcomeUnknown" {
 			t.asking++
-			reported.Insert(obj.Annotations["quietwatch.dev/create-attempt"])
+			reported.Insert(obj.Annotations[external.CreateAttemptAnnotation])
 		} else if !has || obj.DeletionTimestamp != nil ||
 			!meta.IsStatusConditionTrue(conditions, "Ready") || !meta.IsStatusConditionTrue(conditions, "Synced") {
 			t.stuck++
