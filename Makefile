@@ -16,13 +16,16 @@ OPERATORS := buckets flags moved provider tracked
 
 FUZZTIME := 30s
 
+# The simulation runs one goroutine at a time, so the race detector would only slow it down.
+SIMULATE := GOGC=400 go test ./test/simulation
+
 # As in: make test KUBERNETES_VERSION=1.31
 ifdef KUBERNETES_VERSION
 export QUIETWATCH_KUBERNETES_VERSION := $(KUBERNETES_VERSION)
 endif
 
 .DEFAULT_GOAL := help
-.PHONY: help lint test test-newest test-install apidiff demo demo-newest soak chaos stress generate bench screenshot fuzz
+.PHONY: help lint test test-newest test-install apidiff demo demo-newest soak simulate chaos stress generate bench screenshot fuzz
 .PHONY: golangci-lint controller-gen apidiff-tool benchstat
 
 help: ## List the targets
@@ -34,6 +37,7 @@ lint: golangci-lint ## Check the code and its format, tests included
 
 test: ## Run the tests with the race detector and a real API server, on the oldest supported versions
 	go test -race ./...
+	$(SIMULATE) -main-faults 4 -all-faults 2 -seeds 500
 
 # The peers in bench need the newest versions.
 test-newest: ## Run the same tests on the newest supported versions
@@ -54,6 +58,9 @@ demo-newest: ## Run the demo on the newest supported versions
 
 soak: ## Compare this builder with upstream's through 200 seeds of random edits and faults
 	go test ./test/differential -count=1 -timeout 2h -v -seeds 200
+
+simulate: ## Run package external through every sequence of up to four faults of every kind
+	$(SIMULATE) -count=1 -timeout 2h -v -main-faults 4 -all-faults 4 -seeds 20000
 
 chaos: ## Kill an operator 50 times as it creates 1,000 buckets, and count duplicates and leaks
 	@go run ./examples/buckets/chaos

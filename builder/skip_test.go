@@ -4,30 +4,23 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	admissionapi "k8s.io/api/admission/v1"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/quietwatch/quietwatch/builder"
 	"github.com/quietwatch/quietwatch/envtest"
@@ -172,33 +165,7 @@ var _ = Describe("SkipNoOpWrites", func() {
 	)
 
 	It("skips a write that a mutating webhook undoes", func(ctx SpecContext) {
-		server := httptest.NewTLSServer(Must(admission.StandaloneWebhook(&admission.Webhook{
-			Handler: admission.HandlerFunc(func(context.Context, admission.Request) admission.Response {
-				allowed := admission.Allowed("")
-				allowed.Patch = []byte(`[{"op":"add","path":"/metadata/labels/size","value":"small"}]`)
-				allowed.PatchType = ptr.To(admissionapi.PatchTypeJSONPatch)
-				return allowed
-			}),
-		}, admission.StandaloneOptions{})))
-		DeferCleanup(server.Close)
-		Do(ctx, Create(&admissionv1.MutatingWebhookConfiguration{
-			ObjectMeta: metav1.ObjectMeta{Name: Namespace},
-			Webhooks: []admissionv1.MutatingWebhook{{
-				Name: "size.example.com", AdmissionReviewVersions: []string{"v1"},
-				SideEffects: ptr.To(admissionv1.SideEffectClassNone),
-				ClientConfig: admissionv1.WebhookClientConfig{
-					URL:      &server.URL,
-					CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
-				},
-				NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: Namespace}},
-				Rules: []admissionv1.RuleWithOperations{{
-					Operations: []admissionv1.OperationType{admissionv1.Update},
-					Rule: admissionv1.Rule{
-						APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"services"},
-					},
-				}},
-			}},
-		}))
+		Do(ctx, MutateUpdates("services", `[{"op":"add","path":"/metadata/labels/size","value":"small"}]`))
 		Eventually(func() (map[string]string, error) {
 			err := Relabel(child, "size", "large")(ctx)
 			return child.Labels, err

@@ -69,6 +69,9 @@ var _ = Describe("when Create fails", func() {
 		Entry("after a rejected conflict", neither, "r-2", func(func() string) (string, error) {
 			return "", external.Rejected(errConflict)
 		}),
+		Entry("after two joined rejections", neither, "r-2", func(func() string) (string, error) {
+			return "", errors.Join(external.Rejected(errConflict), external.Rejected(errCloud))
+		}),
 		Entry("after a conflict that took effect", finder, "r-1", func(create func() string) (string, error) {
 			create()
 			return "", reconcile.TerminalError(errConflict)
@@ -87,6 +90,8 @@ var _ = Describe("when Create fails", func() {
 		Entry("after a conflict", errConflict, errCloud.Error()),
 		Entry("after Waiting", pacing.Waiting("for quota"), "for quota"),
 		Entry("after neither an id nor an error", nil, "neither an id"),
+		Entry("after a rejection that is joined with a timeout",
+			errors.Join(context.DeadlineExceeded, external.Rejected(errCloud)), "deadline exceeded"),
 	)
 
 	It("keeps the attempt if only its repeat is rejected", func(ctx SpecContext) {

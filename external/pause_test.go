@@ -1,0 +1,111 @@
+package external_test
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/quietwatch/quietwatch/builder"
+	"github.com/quietwatch/quietwatch/envtest"
+	"github.com/quietwatch/quietwatch/external"
+	"github.com/quietwatch/quietwatch/handlers"
+	. "github.com/quietwatch/quietwatch/internal/testing/testrig"
+	"github.com/quietwatch/quietwatch/pacing"
+)
+
+var _ = Describe("the pause after a failed Create", func() {
+	var (
+		op      *envtest.Operator
+		trigger *handlers.Trigger
+		parent  *corev1.Secret
+		ready   atomic.Bool
+	)
+	// Nothing but an event can end a pause of an hour.
+	hour := pacing.Policy{MinBackoff: time.Hour, MinPollInterval: time.Hour, Burst: -1}
+
+	// run starts a controller whose Create is refused until ready is set, and creates w.
+	run := func(ctx context.Context, policy pacing.Policy, refusal error, wire func(*builder.Builder)) {
+		GinkgoHelper()
+		ready.Store(false)
+		op, parent, w.Spec.SecretName = NewOperator(), Secret("parent"), "parent"
+		sky.onCreate = func(ctx context.Context, _ int, create func() string) (string, error) {
+			if err := op.Manager.GetClient().Get(ctx, KeyOf(parent), &corev1.Secret{}); err != nil || !ready.Load() {
+				return "", external.Rejected(refusal)
+			}
+			return create(), nil
+		}
+		trigger = Must(handlers.NewTrigger(op.Manager, &widget{}, func(w *widget) []string { return []string{w.Name} }))
+		b := builder.ControllerManagedBy(op.Manager).For(&widget{}).WatchesRawSource(trigger).WithPacing(policy)
+		wire(b)
+		Expect(b.Complete(Must(external.NewReconciler(op.Manager, &widget{}, sky)))).To(Succeed())
+		Do(ctx, Create(parent))
+		Start(ctx, op)
+		Do(ctx, Create(w))
+		Eventually(condition(ctx, "Synced")).Should(HaveField("Message", ContainSubstring(refusal.Error())))
+	}
+	plain := func(*builder.Builder) {}
+	notReady := pacing.Waiting("for the parent")
+
+	DescribeTable("is ended by", func(ctx SpecContext, wire func(*builder.Builder), cause func() Act) {
+		run(ctx, hour, notReady, wire)
+		Step(ctx, op)
+		Expect(sky.creates()).To(Equal(1), "the attempt's own annotations do not end it")
+
+		Step(ctx, op, cause())
+		Expect(sky.creates()).To(Equal(2), "one cause allows one attempt")
+
+		ready.Store(true)
+		Step(ctx, op, cause())
+		Expect(condition(ctx, "Ready")().Status).To(Equal(metav1.ConditionTrue))
+		Expect(Log.Lines(`"level":"error"`)).To(BeEmpty(), "a rejection that is Waiting is no error")
+	},
+		Entry("a referenced object",
+			func(b *builder.Builder) { b.WatchesReferenced(&corev1.Secret{}, handlers.ByPath("spec.secretName")) },
+			func() Act { return Rotate(parent) }),
+		Entry("a tracked read", func(b *builder.Builder) { b.WatchesReads() }, func() Act { return Rotate(parent) }),
+		Entry("an edit of the spec", plain, func() Act { return Resize(w) }),
+		Entry("reconcile-requested-at", plain, func() Act {
+			return Annotate(w, "quietwatch.dev/reconcile-requested-at", fmt.Sprint(sky.creates()))
+		}),
+		Entry("a trigger", plain, func() Act {
+			return func(ctx context.Context) error {
+				_, err := trigger.Notify(ctx, w.Name)
+				return err
+			}
+		}),
+	)
+
+	It("is ended by a referenced object after an error too", func(ctx SpecContext) {
+		run(ctx, hour, errCloud, func(b *builder.Builder) {
+			b.WatchesReferenced(&corev1.Secret{}, handlers.ByPath("spec.secretName"))
+		})
+		ready.Store(true)
+		Do(ctx, Rotate(parent))
+		expectOwns(ctx, "r-2")
+	})
+
+	It("is not ended by a change that wakes nobody", func(ctx SpecContext) {
+		run(ctx, hour, notReady, plain)
+		ready.Store(true)
+		Step(ctx, op, Rotate(parent), Beat(w))
+		Expect(sky.creates()).To(Equal(1))
+	})
+
+	It("follows MinBackoff and MaxBackoff", func(ctx SpecContext) {
+		const pause = 60 * time.Millisecond
+		run(ctx, pacing.Policy{MinBackoff: pause, MaxBackoff: pause, Burst: -1}, errCloud, plain)
+		// With the default backoff, so many attempts would take more than an hour.
+		Eventually(sky.creates).Should(BeNumerically(">=", 25))
+		sky.with(func() {
+			for i := range 24 {
+				Expect(sky.calls[i+1].Sub(sky.calls[i])).To(BeNumerically(">=", pause))
+			}
+		})
+	})
+})
