@@ -24,6 +24,7 @@ var _ = Describe("after a crash in Create", func() {
 			sky.with(func() { Expect(sky.calls[1].Sub(restarted)).To(BeNumerically(">=", lag)) })
 		}
 		Step(ctx, op, Delete(w))
+		expectGone(ctx)
 		Expect(sky.ids()).To(BeEmpty(), "it is the object's own")
 	},
 		Entry("with a Finder, if that took effect", finder, true, "r-1", 1),

@@ -22,7 +22,9 @@ func (r *run) PauseAfter(annotation string, failures int, waiting bool) time.Dur
 // EndsPause reports whether anything has woken the request but the clock, its own writes and that annotation.
 func (r *run) EndsPause() bool {
 	r.askedOfPause.Store(true)
-	return r.wokenByOthers()
+	ends := r.wokenByOthers()
+	r.heldByPause.Store(!ends)
+	return ends
 }
 
 // carryCause keeps such a cause for the retry, if the reconciler returned before it asked.

@@ -35,6 +35,7 @@ type run struct {
 	droppedStatus      atomic.Bool
 	worked, wroteNoise atomic.Bool // for Adaptive
 	askedOfPause       atomic.Bool
+	heldByPause        atomic.Bool // so it did not repeat the reads of the failed attempt
 	ended              atomic.Bool
 }
 
@@ -98,7 +99,8 @@ func (r *run) end(ending pace.Ending, out pace.Outcome) {
 	c := r.controller
 	r.ended.Store(true)
 	if r.reads != nil {
-		r.reads.End(ending.Err == nil && !ending.Result.Requeue) //nolint:staticcheck // Upstream still honours it.
+		//nolint:staticcheck // Upstream still honours Requeue.
+		r.reads.End(ending.Err == nil && !ending.Result.Requeue && !r.heldByPause.Load())
 	}
 	if c.repeats != nil {
 		r.learn(ending.Err != nil)

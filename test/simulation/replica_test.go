@@ -10,6 +10,7 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/go-logr/logr/funcr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/external"
@@ -60,7 +61,7 @@ func (r *replica) start() {
 		opts = append(opts, external.WithDeterministicExternalName())
 	}
 	var library any
-	if c := (fakeCluster{replica: r}); w.guardOnly {
+	if c := clusterOf(r, cluster.Cluster.GetEventRecorder); w.guardOnly {
 		guard := must(external.NewGuard[*widget](c, &widget{}, outside, opts...))
 		library, r.reconciler = guard, ownReconciler{c.GetClient(), guard, outside}
 	} else {

@@ -24,19 +24,32 @@ var (
 	widgets = schema.GroupResource{Resource: "widgets"}
 )
 
-// fakeCluster has only the methods that package external calls.
-type fakeCluster struct {
+// fakeCluster has only the methods that package external calls. The type of a recorder differs between the versions of
+// controller-runtime.
+type fakeCluster[Recorder any] struct {
 	cluster.Cluster
 	*replica
 }
 
-func (c fakeCluster) GetScheme() *k8sruntime.Scheme                { return scheme }
-func (c fakeCluster) GetClient() client.Client                     { return server{replica: c.replica} }
-func (c fakeCluster) GetAPIReader() client.Reader                  { return server{replica: c.replica, live: true} }
-func (c fakeCluster) GetEventRecorder(string) events.EventRecorder { return c }
+func clusterOf[Recorder any](r *replica, _ func(cluster.Cluster, string) Recorder) fakeCluster[Recorder] {
+	return fakeCluster[Recorder]{replica: r}
+}
 
-func (c fakeCluster) Eventf(_, _ k8sruntime.Object, _, _, _, note string, args ...any) {
-	c.report(fmt.Sprintf(note, args...))
+func (c fakeCluster[_]) GetScheme() *k8sruntime.Scheme { return scheme }
+func (c fakeCluster[_]) GetClient() client.Client      { return server{replica: c.replica} }
+func (c fakeCluster[_]) GetAPIReader() client.Reader   { return server{replica: c.replica, live: true} }
+
+func (c fakeCluster[Recorder]) GetEventRecorder(string) Recorder {
+	return any(recorder{replica: c.replica}).(Recorder)
+}
+
+type recorder struct {
+	*events.FakeRecorder // for the methods that are not called
+	*replica
+}
+
+func (r recorder) Eventf(_, _ k8sruntime.Object, _, _, _, note string, args ...any) {
+	r.report(fmt.Sprintf(note, args...))
 }
 
 // server is the API server as one replica calls it. Every write is locked to a version, as all of the library's are.
