@@ -15,6 +15,10 @@ linters:
   settings:
     lll:
       line-length: 120
+  exclusions:
+    rules:
+      - linters: [lll]
+        source: '^// \+kubebuilder:' # A marker must be one line.
 
 formatters:
   enable:

@@ -75,6 +75,7 @@ generate: controller-gen ## Regenerate deep copies, CRDs and RBAC roles
 		bin/controller-gen object crd rbac:roleName=$$name paths=./examples/$$name/... \
 			output:crd:dir=examples/$$name/config/crd output:rbac:dir=examples/$$name/config/rbac || exit; \
 	done
+	bin/controller-gen webhook paths=./examples/provider output:webhook:dir=examples/provider/config/webhook
 
 # One package at a time, so that benchmarks do not compete for cores.
 bench: benchstat ## Run the benchmarks, each beside its baseline, then compare with the peers

@@ -5,20 +5,25 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/quietwatch/quietwatch/envtest/internal/audit"
 	"github.com/quietwatch/quietwatch/envtest/internal/settle"
 )
 
 // linesShown bounds a failure message.
 const linesShown = 50
 
-// Activity is what an operator did in one [Operator.During].
+// Activity is what an operator did in one [Operator.During] or [Operator.Advance].
 type Activity struct {
 	// Reconciles are in the order in which they began.
 	Reconciles []Reconcile
+	// Changes are what those reconciles really changed in the cluster. A write that the API server refused, that
+	// changed nothing, or that changed only noise such as a condition's timestamp, is not among them. Nor are Events.
+	Changes []Change
 
 	controllers []string // those that stayed asleep too
 }
@@ -33,18 +38,33 @@ type Reconcile struct {
 	Writes int
 }
 
-func newActivity(runs []settle.Run, controllers []string) Activity {
+// Change is one field that a reconcile changed, or one object that it created or deleted.
+type Change struct {
+	Controller string
+	// Key is the request that was being reconciled.
+	Key client.ObjectKey
+	// Kind and Object name the object that changed.
+	Kind   schema.GroupVersionKind
+	Object client.ObjectKey
+	// Path is the field, such as spec.replicas. It is empty if the object came or went.
+	Path string
+}
+
+func newActivity(outcomes []settle.Outcome, controllers []string) Activity {
 	activity := Activity{controllers: controllers}
-	for _, run := range runs {
-		activity.Reconciles = append(activity.Reconciles, Reconcile(run))
+	for _, outcome := range outcomes {
+		activity.Reconciles = append(activity.Reconciles, Reconcile(outcome.Run))
+		for _, change := range outcome.Changes() {
+			activity.Changes = append(activity.Changes, Change(change))
+		}
 	}
 	return activity
 }
 
-// of returns the reconciles of the named controllers, or of all if none is named.
-func (a Activity) of(names []string) ([]Reconcile, error) {
+// of returns what the named controllers did, or what all did if none is named.
+func (a Activity) of(names []string) (Activity, error) {
 	if len(names) == 0 {
-		return a.Reconciles, nil
+		return a, nil
 	}
 	known := sets.New(a.controllers...)
 	for _, run := range a.Reconciles {
@@ -60,28 +80,39 @@ func (a Activity) of(names []string) ([]Reconcile, error) {
 			return !strings.EqualFold(other, strings.TrimSpace(name))
 		})
 		if len(alike) == 0 {
-			return nil, fmt.Errorf("no controller is named %q: the operator has %q", name, sets.List(known))
+			return Activity{}, fmt.Errorf("no controller is named %q: the operator has %q", name, sets.List(known))
 		}
 		wanted.Insert(alike...)
 	}
-	unwanted := func(run Reconcile) bool { return !wanted.Has(run.Controller) }
-	return slices.DeleteFunc(slices.Clone(a.Reconciles), unwanted), nil
+	a.Reconciles = slices.DeleteFunc(slices.Clone(a.Reconciles), func(r Reconcile) bool {
+		return !wanted.Has(r.Controller)
+	})
+	a.Changes = slices.DeleteFunc(slices.Clone(a.Changes), func(c Change) bool { return !wanted.Has(c.Controller) })
+	return a, nil
 }
 
-// describe lists who ran for what, with like reconciles on one line.
+// describe lists who ran for what, and what changed.
 func (a Activity) describe() string {
 	if len(a.Reconciles) == 0 {
 		return "Nothing ran."
 	}
+	text := "What ran:" + tally(a.Reconciles, Reconcile.describe)
+	if len(a.Changes) > 0 {
+		text += "\nWhat changed:" + tally(a.Changes, Change.describe)
+	}
+	return text
+}
+
+// tally puts equal descriptions on one line.
+func tally[T any](items []T, describe func(T) string) (text string) {
 	var lines []string
 	counts := map[string]int{}
-	for _, run := range a.Reconciles {
-		line := run.describe()
+	for _, item := range items {
+		line := describe(item)
 		if counts[line]++; counts[line] == 1 {
 			lines = append(lines, line)
 		}
 	}
-	text := "What ran:"
 	for _, line := range lines[:min(len(lines), linesShown)] {
 		text += "\n    " + line
 		if counts[line] > 1 {
@@ -92,6 +123,14 @@ func (a Activity) describe() string {
 		text += fmt.Sprintf("\n    and %d more", more)
 	}
 	return text
+}
+
+func (c Change) describe() string {
+	what := c.Kind.Kind + " " + describeKey(c.Object)
+	if c.Path == "" {
+		return fmt.Sprintf("%q created or deleted %s", c.Controller, what)
+	}
+	return fmt.Sprintf("%q changed %s of %s", c.Controller, c.Path, what)
 }
 
 func (r Reconcile) describe() string {
@@ -112,4 +151,4 @@ func (r Reconcile) describe() string {
 
 func (r Reconcile) requeued() bool { return settle.Run(r).Requeued() }
 
-func describeKey(key client.ObjectKey) string { return strings.TrimPrefix(key.String(), "/") }
+func describeKey(key client.ObjectKey) string { return audit.KeyText(key) }

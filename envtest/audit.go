@@ -2,70 +2,95 @@ package envtest
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"time"
 
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/envtest/internal/audit"
-	"github.com/quietwatch/quietwatch/envtest/internal/settle/effect"
 )
 
-// auditRequestTimeout bounds the audit's own requests, since its writes outlast its context.
-const auditRequestTimeout = 30 * time.Second
+// AuditOptions say what an audit leaves out, tolerates and adds.
+type AuditOptions struct {
+	// Skip lists what is not edited or deleted. An entry cannot name a Controller or a Reason.
+	Skip []Match
+	// Accept lists the problems that are reported but do not fail [MissNothing]. An incomplete report still fails.
+	Accept []Match
+	// Deletions also deletes each object, and creates it again unless the operator does. That finds a child that is not
+	// made again, and an object that does not notice when its source goes.
+	Deletions bool
+}
 
-// Audit looks for missing watches. It edits one field of the objects at a time, lets the operator settle, and then
-// forces a reconcile of every request that has ever run. If that changes anything in the cluster, a watch is
-// missing. Each edit is restored, also on an error or when ctx ends. Requeues are held, and pacing does not delay.
-//
-// The objects must exist. Only their kinds and names are used, so read them again before you update them. Fields
-// that are not set are not edited, and effects outside the cluster are not seen. Edits are sent with the config
-// given to [NewOperator], less its impersonation.
+// Match picks edits, or the problems that they brought to light. A field that is empty matches anything, and a Match
+// with no field set is an error. Letter case does not matter, except in Path.
+type Match struct {
+	Controller string
+	// Kind and Object name the edited object. For a problem from before the first edit, leave Kind empty, and name the
+	// request in Object.
+	Kind   schema.GroupKind
+	Object client.ObjectKey
+	// Path is a field, such as spec.ports[*].name, and all below it.
+	Path string
+	// Deletion matches only the object's deletion.
+	Deletion bool
+	Reason   Reason
+}
+
+// Audit is [Operator.AuditWith] with no options, except that unfinished work is only reported: it does not fail
+// [MissNothing].
 func (o *Operator) Audit(ctx context.Context, objects ...client.Object) (Report, error) {
-	switch {
-	case len(objects) == 0:
-		return Report{}, errors.New("envtest: Audit: no objects: pass those that the operator reads and writes")
-	case o.cancelFunc() == nil:
-		return Report{}, errors.New("envtest: Audit: the operator is not running: call Start first")
-	case !o.step.TryLock():
-		return Report{}, errors.New("envtest: Audit: a During or an Audit is under way: take one step at a time")
-	}
-	defer o.step.Unlock()
-	defer o.tracker.Hold()()
-
-	judge, err := o.newJudge()
-	if err != nil {
-		return Report{}, fmt.Errorf("envtest: Audit: %w", err)
-	}
-	found, err := audit.Run(ctx, o.tracker, judge, o.Manager.GetScheme(), objects)
-	if err != nil {
-		return Report{}, fmt.Errorf("envtest: Audit: %w", err)
-	}
-	return Report{
-		Tried: found.Tried, Refused: found.Refused,
-		Missed: findings(found.Missed), Wasted: findings(found.Wasted), Restless: findings(found.Restless),
-	}, nil
+	return o.audit(ctx, "Audit", AuditOptions{}, objects)
 }
 
-func findings(found []audit.Finding) (public []Finding) {
-	for _, finding := range found {
-		public = append(public, Finding(finding))
-	}
-	return public
+// AuditWith looks for missing watches. It edits one field of the objects at a time, lets the operator settle, and then
+// forces a reconcile of every request that has ever run. If a request that the edit did not wake then changes anything
+// in the cluster, a watch is missing. Requeues are held meanwhile, and pacing does not delay.
+//
+// After each edit it restores the field, and undoes what the operator changed and did not change back. It also does so
+// after an error or when the context ends, and then returns what it has found so far beside the error. It logs its
+// progress every ten seconds.
+//
+// The objects must exist. Only their kinds and names are used, so read them again before you update them. Fields that
+// are not set are not edited, and effects outside the cluster are not seen. Edits are sent with the config that was
+// given to [NewOperator], without its impersonation.
+func (o *Operator) AuditWith(ctx context.Context, opts AuditOptions, objects ...client.Object) (Report, error) {
+	return o.audit(ctx, "AuditWith", opts, objects)
 }
 
-func (o *Operator) newJudge() (*effect.Judge, error) {
-	cfg := rest.CopyConfig(o.config)
-	cfg.Impersonate = rest.ImpersonationConfig{} // An operator's role seldom lets it edit its own input.
-	cfg.QPS, cfg.RateLimiter, cfg.Timeout = -1, nil, auditRequestTimeout
-	cfg.WarningHandler, cfg.WarningHandlerWithContext = nil, rest.NoWarnings{} // They may quote values.
-	server, _, err := rest.DefaultServerUrlFor(cfg)
-	if err != nil {
-		return nil, err
+func (o *Operator) audit(ctx context.Context, name string, opts AuditOptions, objects []client.Object) (Report, error) {
+	if len(objects) == 0 {
+		return Report{}, fmt.Errorf("envtest: %s: no objects: pass those that the operator reads and writes", name)
 	}
-	live, err := dynamic.NewForConfig(cfg)
-	return &effect.Judge{Host: server.Host, Client: live, Mapper: o.Manager.GetRESTMapper()}, err
+	end, err := o.beginStep(name)
+	if err != nil {
+		return Report{}, err
+	}
+	defer end()
+
+	found, err := audit.Run(ctx, o.tracker, o.judge, o.Manager.GetScheme(), audit.Options{
+		Skip: convert(opts.Skip, Match.internal), Accept: convert(opts.Accept, Match.internal), Deletions: opts.Deletions,
+	}, objects)
+	if err != nil {
+		err = fmt.Errorf("envtest: %s: %w", name, err)
+	}
+	if found == nil {
+		return Report{}, err
+	}
+	report := newReport(*found)
+	report.toleratesUnfinished = name == "Audit"
+	return report, err
+}
+
+func (m Match) internal() audit.Match {
+	return audit.Match{
+		Controller: m.Controller, Kind: m.Kind, Object: m.Object, Path: m.Path, Deletion: m.Deletion,
+		Reason: audit.Reason(m.Reason),
+	}
+}
+
+func convert[From, To any](list []From, one func(From) To) (converted []To) {
+	for _, item := range list {
+		converted = append(converted, one(item))
+	}
+	return converted
 }

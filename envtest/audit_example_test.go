@@ -10,18 +10,23 @@ import (
 )
 
 func ExampleMissNothing() {
-	report := envtest.Report{Tried: 9, Missed: []envtest.Finding{{
+	web := client.ObjectKey{Namespace: "shop", Name: "web"}
+	edits := []envtest.Finding{{
 		Controller: "app",
 		Kind:       corev1.SchemeGroupVersion.WithKind("Secret"),
 		Object:     client.ObjectKey{Namespace: "shop", Name: "login"},
 		Path:       "data[token]",
+	}}
+	report := envtest.Report{Tried: 9, Missed: edits, Problems: []envtest.Problem{{
+		Reason: envtest.ReasonMissed, Controller: "app", Key: web, Edits: edits,
+		Changes: []envtest.Change{{Kind: corev1.SchemeGroupVersion.WithKind("ConfigMap"), Object: web, Path: "data[hash]"}},
 	}}}
 	// What Expect(op.Audit(ctx, secret)).To(envtest.MissNothing()) would report:
 	fmt.Println(envtest.MissNothing().FailureMessage(report))
 	// Output:
-	// Expected the audit to find no missing watch. Edits tried: 9, refused: 0. Misses: 1.
-	// Missed:
-	//     controller "app" slept through data[token] of Secret shop/login, and had work to do:
-	//         watch Secret (For, Owns or WatchesReferenced) with a rule at least as wide as PathChanged("data[token]"),
-	//         or, if it does, check that the watch's filters pass this and its handler finds this object
+	// Expected the audit to find no problem. Edits tried: 9, refused: 0. Misses: 1. Problems: 1.
+	// 1. Missed: controller "app" did not reconcile shop/web after edits of Secret shop/login (data[token]).
+	//    A forced reconcile then changed ConfigMap shop/web (data[hash]).
+	//    No edit of it wakes the request. Check the filter and the handler of its watch, or add one:
+	//    Watches(&Secret{}, handler.EnqueueRequestsFromMapFunc(...))
 }

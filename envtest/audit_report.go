@@ -3,27 +3,44 @@ package envtest
 import (
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
+	"time"
 
 	"github.com/onsi/gomega/types"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quietwatch/quietwatch/envtest/internal/audit"
+	"github.com/quietwatch/quietwatch/envtest/internal/settle"
 )
 
-// Report is what [Operator.Audit] found. It prints as advice, and holds paths, never values.
+// Report is what an audit found. It prints as advice. It holds paths, and never values.
 type Report struct {
 	// Tried counts the edits. Refused counts those of them that the API server rejected or silently dropped.
 	Tried, Refused int
-	// Missed are edits after which a forced reconcile had work to do.
+	// Missed are the edits that did not wake a request, although a forced reconcile of it then had work to do or failed.
+	// Each is also in one of the Problems.
 	Missed []Finding
-	// Wasted are edits that woke a controller, which changed nothing in the cluster.
+	// Wasted are the edits that woke a controller directly, at a path where no edit made it change anything.
 	Wasted []Finding
 	// Restless are fields that a controller changes on every run. Such changes are no sign of a miss.
 	Restless []Finding
+	// Problems has one entry for each cause, with its evidence.
+	Problems []Problem
+	// Incomplete says that the audit could not judge every edit. It ended early, an edit was irreversible, or no request
+	// could be forced.
+	Incomplete bool
+
+	toleratesUnfinished bool
+	contexts            map[problemID]audit.Context
+	refusedAt           []Finding
+	doubts              []string
 }
 
-// Finding is a controller and a field: the edited one or, in [Report.Restless], the written one. There, an object
-// that comes or goes has no Path, and one that is created has no name.
+// Finding is a controller and an edited field. Path is empty if the object was deleted.
+//
+// In [Report.Restless] it is a field that the controller writes. There, an object that comes or goes has no Path, and
+// one that is created has no name.
 type Finding struct {
 	Controller string
 	Kind       schema.GroupVersionKind
@@ -31,51 +48,98 @@ type Finding struct {
 	Path       string
 }
 
-// String names, for each finding, the controller, the path and what to do. It cuts each list at 50.
-func (r Report) String() string {
-	return r.misses() + section("Restless", r.Restless, func(f Finding) string {
-		return fmt.Sprintf("controller %q changes %s on every run: write only what differs", f.Controller, f.field())
-	}) + section("Wasted", r.Wasted, func(f Finding) string {
-		return fmt.Sprintf("controller %q woke for %s and changed nothing: if it never reads that, "+
-			"its rule may leave it out",
-			f.Controller, f.field())
-	})
+// Reason is the kind of a [Problem].
+type Reason string
+
+const (
+	// ReasonMissed says that an edit did not wake a request, and a forced reconcile then had work to do or failed. A
+	// watch is missing, or its filter is too narrow.
+	ReasonMissed Reason = "Missed"
+	// ReasonUnfinished says that a forced reconcile had work to do, although the request had already run and had not
+	// asked to run again within a minute. The reconciler needs a second run, not another watch.
+	ReasonUnfinished Reason = "Unfinished"
+	// ReasonFailed says that a request keeps returning an error. If an edit caused that, it does not fail [MissNothing].
+	ReasonFailed Reason = "Failed"
+	// ReasonPanicked says that a reconciler panicked.
+	ReasonPanicked Reason = "Panicked"
+	// ReasonIrreversible says that the audit could not bring the cluster back after an edit. The report is then
+	// incomplete, and names the entry to add to [AuditOptions.Skip].
+	ReasonIrreversible Reason = "Irreversible"
+)
+
+// Problem is one cause, such as an object that a controller reads and does not watch.
+type Problem struct {
+	Reason     Reason
+	Controller string
+	// Key is the request concerned, or the first of them if there are several. Controller and Key are empty if an
+	// irreversible edit left a difference in the cluster.
+	Key client.ObjectKey
+	// Edits brought the problem to light. There are none if it was there before the first edit.
+	Edits []Finding
+	// Changes are what the forced reconcile then did, or what an irreversible edit left behind.
+	Changes []Change
+	// RequeueAfter is the interval of a poll that would have caught up, if there is one.
+	RequeueAfter time.Duration
+	// Accepted says that an entry of [AuditOptions.Accept] matches.
+	Accepted bool
 }
 
-func (r Report) misses() string {
-	return fmt.Sprintf("Edits tried: %d, refused: %d. Misses: %d.", r.Tried, r.Refused, len(r.Missed)) +
-		section("Missed", r.Missed, func(f Finding) string {
-			return fmt.Sprintf("controller %q slept through %s, and had work to do:\n"+
-				"        watch %s (For, Owns or WatchesReferenced) with a rule at least as wide as PathChanged(%q),\n"+
-				"        or, if it does, check that the watch's filters pass this and its handler finds this object",
-				f.Controller, f.field(), f.Kind.Kind, f.Path)
+// problemID finds a problem's context, also in a report whose Problems a test has filtered.
+type problemID struct {
+	reason     Reason
+	controller string
+	key        client.ObjectKey
+	edit       Finding
+}
+
+func (p Problem) id() problemID {
+	id := problemID{reason: p.Reason, controller: p.Controller, key: p.Key}
+	if len(p.Edits) > 0 {
+		id.edit = p.Edits[0]
+	}
+	return id
+}
+
+func newReport(found audit.Report) Report {
+	findings := func(list []audit.Finding) []Finding {
+		return convert(list, func(f audit.Finding) Finding { return Finding(f) })
+	}
+	r := Report{
+		Tried: found.Tried, Refused: found.Refused, Incomplete: len(found.Doubts) > 0,
+		Missed: findings(found.Missed), Wasted: findings(found.Wasted), Restless: findings(found.Restless),
+		contexts: map[problemID]audit.Context{}, refusedAt: findings(found.RefusedAt), doubts: found.Doubts,
+	}
+	for _, p := range found.Problems {
+		problem := Problem{
+			Reason: Reason(p.Reason), Controller: p.Controller, Key: p.Key, Edits: findings(p.Edits),
+			Changes:      convert(p.Changes, func(c settle.Change) Change { return Change(c) }),
+			RequeueAfter: p.RequeueAfter, Accepted: p.Accepted,
+		}
+		r.Problems, r.contexts[problem.id()] = append(r.Problems, problem), p.Context
+		r.Incomplete = r.Incomplete || problem.Reason == ReasonIrreversible
+	}
+	return r
+}
+
+// fails leaves misses to Report.Missed, from which a test may have removed the ones that it knows of.
+func (r Report) fails() bool {
+	unaccepted := func(f Finding) bool {
+		return !slices.ContainsFunc(r.Problems, func(p Problem) bool {
+			return p.Accepted && p.Reason == ReasonMissed && slices.Contains(p.Edits, f)
 		})
+	}
+	return r.Incomplete || slices.ContainsFunc(r.Missed, unaccepted) ||
+		slices.ContainsFunc(r.Problems, func(p Problem) bool { return p.Reason != ReasonMissed && r.failsFor(p) })
 }
 
-func section(title string, findings []Finding, advice func(Finding) string) string {
-	if len(findings) == 0 {
-		return ""
-	}
-	lines := []string{"\n" + title + ":"}
-	for _, finding := range findings[:min(len(findings), linesShown)] {
-		lines = append(lines, advice(finding))
-	}
-	if more := len(findings) - linesShown; more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more", more))
-	}
-	return strings.Join(lines, "\n    ")
+func (r Report) failsFor(p Problem) bool {
+	tolerated := p.Reason == ReasonUnfinished && r.toleratesUnfinished || p.Reason == ReasonFailed && len(p.Edits) > 0
+	return p.Reason == ReasonIrreversible || !p.Accepted && !tolerated
 }
 
-func (f Finding) object() string { return f.Kind.Kind + " " + describeKey(f.Object) }
-
-func (f Finding) field() string {
-	if f.Path == "" {
-		return f.object()
-	}
-	return f.Path + " of " + f.object()
-}
-
-// MissNothing matches a [Report] with no missed edit. Wasted and restless runs do not fail it.
+// MissNothing matches a complete [Report] with no problem that fails it. These do: a miss, a panic, a request that
+// was failing before the first edit and, in a report of [Operator.AuditWith], unfinished work. Accepted problems,
+// errors that an edit caused in a request that it woke, waste and restless fields do not.
 //
 // A report in which no edit was accepted proves nothing, and is an error, under NotTo as well.
 func MissNothing() types.GomegaMatcher { return missMatcher{} }
@@ -87,18 +151,18 @@ func (missMatcher) Match(actual any) (bool, error) {
 	switch {
 	case !ok:
 		return false, fmt.Errorf("envtest: MissNothing takes the Report that Audit returns, not %T", actual)
-	case len(report.Missed) == 0 && report.Tried == report.Refused:
+	case !report.fails() && report.Tried == report.Refused:
 		return false, errors.New("envtest: the audit got no edit accepted: give it objects that can be updated")
 	}
-	return len(report.Missed) == 0, nil
+	return !report.fails(), nil
 }
 
 func (missMatcher) FailureMessage(actual any) string {
 	report, _ := actual.(Report)
-	return "Expected the audit to find no missing watch. " + report.misses()
+	return "Expected the audit to find no problem. " + report.problems()
 }
 
 func (missMatcher) NegatedFailureMessage(actual any) string {
 	report, _ := actual.(Report)
-	return "Expected the audit to find a missing watch. " + report.misses()
+	return "Expected the audit to find a problem. " + report.problems()
 }

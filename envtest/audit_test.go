@@ -109,7 +109,7 @@ var _ = Describe("Audit", func() {
 		report := audit(ctx, op, source)
 		Expect(lines(report.Missed)).To(ConsistOf("careless Secret login data[token]"))
 		Expect(lines(report.Wasted)).To(ContainElements("idle Secret login data[token]", "idle Secret login data"))
-		Expect(report.String()).To(ContainSubstring(`"idle" woke for data[token] of Secret`))
+		Expect(report.String()).To(ContainSubstring(`"idle" woke for data[token], metadata.annotations`))
 		// A Secret's type cannot be changed.
 		Expect([]int{report.Tried, report.Refused}).To(Equal([]int{6, 1}))
 		expectRestored(ctx)
@@ -137,7 +137,8 @@ var _ = Describe("Audit", func() {
 			}))
 		}
 		start(ctx)
-		Expect(lines(audit(ctx, op, source).Missed)).To(ConsistOf("late Secret login data[token]"))
+		Expect(audit(ctx, op, source).Problems).To(HaveEach(And(HaveField("Controller", "late"),
+			HaveField("Reason", envtest.ReasonUnfinished), HaveField("RequeueAfter", time.Hour))))
 	})
 
 	It("tries each value of an enum", func(ctx SpecContext) {
@@ -189,7 +190,8 @@ var _ = Describe("Audit", func() {
 			return nil
 		}))
 		start(ctx)
-		Expect(op.Audit(brief, source)).Error().To(And(
+		_, err := op.Audit(brief, source)
+		Expect(err).To(And(
 			MatchError(context.Canceled), MatchError(ContainSubstring("data[token] of Secret"))))
 		expectRestored(ctx)
 	})
@@ -199,7 +201,9 @@ var _ = Describe("Audit", func() {
 			return c.Patch(ctx, secret("login"), client.RawPatch(client.Merge.Type(), []byte(`{"immutable":true}`)))
 		}))
 		start(ctx)
-		Expect(op.Audit(ctx, source)).Error().To(MatchError(And(
+		report, err := op.Audit(ctx, source)
+		Expect(causes(report)).To(Equal([]string{"Irreversible login"}))
+		Expect(err).To(MatchError(And(
 			ContainSubstring("data[token] of Secret"), ContainSubstring("could not be restored"),
 			HaveSuffix("the API server answered 422 Unprocessable Entity"))))
 	})
@@ -207,16 +211,15 @@ var _ = Describe("Audit", func() {
 	DescribeTable("turns pacing's delays off while it runs", func(ctx SpecContext, policy pacing.Policy) {
 		Expect(builder.ControllerManagedBy(op.Manager).Named("paced").For(&corev1.ConfigMap{}).WithPacing(policy).
 			Complete(idle)).To(Succeed())
-		start(ctx)
 		// Only an event within the audit is spared, so the object is the operator's own answer to an edit.
 		obj := configMap("a")
 		add("maker", source, onEdit(func(ctx context.Context, c client.Client) error {
 			return client.IgnoreAlreadyExists(c.Create(ctx, obj.DeepCopy()))
 		}))
-		audit(ctx, op, source)
-		Expect(lines(audit(ctx, op, obj).Wasted)).To(ContainElement("paced ConfigMap a metadata.labels"))
+		start(ctx)
+		Expect(audit(ctx, op, source)).To(envtest.MissNothing())
 
-		_, err := op.During(within(ctx, time.Second), label(ctx, obj, "b"))
+		_, err := op.During(within(ctx, time.Second), create(ctx, obj))
 		if err == nil { // The first run is within the burst.
 			_, err = op.During(within(ctx, time.Second), label(ctx, obj, "c"))
 		}

@@ -17,9 +17,11 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	upstream "sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/quietwatch/quietwatch/envtest/internal/process"
 	"github.com/quietwatch/quietwatch/envtest/internal/process/binaries"
+	"github.com/quietwatch/quietwatch/envtest/internal/roles"
 )
 
 // Options say what to start. The zero value gives a server with the built-in kinds.
@@ -30,6 +32,9 @@ type Options struct {
 	CRDPaths []string
 	// CRDs are installed too.
 	CRDs []*apiextensionsv1.CustomResourceDefinition
+	// WebhookPaths are files or folders of webhook configurations to install. They are pointed at
+	// [Environment.WebhookServer]. A path that is missing is an error.
+	WebhookPaths []string
 	// KubernetesVersion is as "1.34" or "v1.34.3". The default is $QUIETWATCH_KUBERNETES_VERSION, then 1.34.
 	// It has no effect on binaries from $KUBEBUILDER_ASSETS.
 	KubernetesVersion string
@@ -48,7 +53,8 @@ type Environment struct {
 	// Client reads from the API server, not from a cache.
 	Client client.Client
 
-	stop func() error
+	webhooks webhook.Options
+	stop     func() error
 }
 
 // Start starts kube-apiserver and etcd, and installs the CRDs. If it fails, nothing is left running. On Linux,
@@ -69,6 +75,10 @@ func Start(ctx context.Context, opts Options) (*Environment, error) {
 	running := &process.Group{Plane: plane}
 	env := &Environment{stop: sync.OnceValue(running.Stop)}
 	if err = running.Start(ctx, opts.GarbageCollection); err == nil {
+		hooks := plane.WebhookInstallOptions
+		env.webhooks = webhook.Options{
+			Host: hooks.LocalServingHost, Port: hooks.LocalServingPort, CertDir: hooks.LocalServingCertDir,
+		}
 		env.Config = plane.Config
 		env.Client, err = client.New(env.Config, client.Options{Scheme: plane.Scheme})
 	}
@@ -79,6 +89,29 @@ func Start(ctx context.Context, opts Options) (*Environment, error) {
 		return nil, fmt.Errorf("envtest: %w", errors.Join(err, env.Stop()))
 	}
 	return env, nil
+}
+
+// WebhookServer returns a new server for manager.Options. It listens where the API server sends the requests for
+// [Options.WebhookPaths], with a certificate that the API server trusts.
+//
+// All such servers share one port, so only one operator with webhooks can run at a time. While none runs, the API
+// server refuses the writes that those webhooks must see.
+func (e *Environment) WebhookServer() webhook.Server { return webhook.NewServer(e.webhooks) }
+
+// ConfigFor returns a config that has only the rights of the Roles and ClusterRoles in these YAML files or folders.
+// Give it to [NewOperator], so that a missing RBAC marker fails a test. It returns once the API server applies the
+// rights.
+//
+// Each call makes a new user, which the config impersonates. A Role applies in its own namespace, which is created if
+// it is missing, or in "default" if it names none. Other kinds of object in the files are ignored.
+func (e *Environment) ConfigFor(ctx context.Context, rolePaths ...string) (*rest.Config, error) {
+	user, err := roles.Grant(ctx, e.Config, rolePaths)
+	if err != nil {
+		return nil, fmt.Errorf("envtest: ConfigFor: %w", err)
+	}
+	cfg := rest.CopyConfig(e.Config)
+	cfg.Impersonate = rest.ImpersonationConfig{UserName: user}
+	return cfg, nil
 }
 
 // NewNamespace creates a namespace with a unique name. It lasts until it is deleted, or until Stop.
@@ -107,6 +140,7 @@ func newControlPlane(opts Options) *upstream.Environment {
 		CRDDirectoryPaths:     opts.CRDPaths,
 		CRDs:                  opts.CRDs,
 		ErrorIfCRDPathMissing: true,
+		WebhookInstallOptions: upstream.WebhookInstallOptions{Paths: opts.WebhookPaths},
 	}
 	if os.Getenv("KUBEBUILDER_CONTROLPLANE_START_TIMEOUT") == "" {
 		plane.ControlPlaneStartTimeout = time.Minute // test packages start their servers all at once

@@ -15,7 +15,7 @@ import (
 func BeQuiet(controllers ...string) types.GomegaMatcher {
 	return &matcher{
 		controllers: controllers,
-		holds:       func(runs []Reconcile) bool { return len(runs) == 0 },
+		holds:       func(a Activity) bool { return len(a.Reconciles) == 0 },
 		claim:       subject("every", "each", controllers) + " to stay quiet",
 		opposite:    subject("some", "one", controllers) + " to run",
 	}
@@ -37,6 +37,23 @@ func HaveWritten(controllers ...string) types.GomegaMatcher {
 	return anyRun(controllers, "write", func(run Reconcile) bool { return run.Writes > 0 })
 }
 
+// HaveChanged matches an [Activity] in which any of the controllers really changed something in the cluster. With
+// none named, it looks at all.
+//
+// Use NotTo(HaveChanged()) to show that a reconcile is idempotent. Unlike [HaveWritten], it does not count a write
+// that changes nothing.
+func HaveChanged(controllers ...string) types.GomegaMatcher {
+	m := anyRun(controllers, "change something", nil)
+	m.holds = func(a Activity) bool { return len(a.Changes) > 0 }
+	return m
+}
+
+// HaveFailed matches an [Activity] in which any of the controllers returned an error or panicked, even if a retry then
+// succeeded. With none named, it looks at all.
+func HaveFailed(controllers ...string) types.GomegaMatcher {
+	return anyRun(controllers, "fail", func(run Reconcile) bool { return run.Err != nil })
+}
+
 // HaveReconciled matches an [Activity] in which the controller ran at least once for each key, or, with no keys,
 // at all. It may have run for other keys too.
 //
@@ -52,7 +69,8 @@ func HaveReconciled(controller string, keys ...client.ObjectKey) types.GomegaMat
 	}
 	return &matcher{
 		controllers: []string{controller},
-		holds: func(runs []Reconcile) bool {
+		holds: func(a Activity) bool {
+			runs := a.Reconciles
 			missed := func(key client.ObjectKey) bool {
 				return !slices.ContainsFunc(runs, func(run Reconcile) bool { return run.Key == key })
 			}
@@ -66,7 +84,7 @@ func HaveReconciled(controller string, keys ...client.ObjectKey) types.GomegaMat
 func anyRun(controllers []string, verb string, did func(Reconcile) bool) *matcher {
 	return &matcher{
 		controllers: controllers,
-		holds:       func(runs []Reconcile) bool { return slices.ContainsFunc(runs, did) },
+		holds:       func(a Activity) bool { return slices.ContainsFunc(a.Reconciles, did) },
 		claim:       subject("some", "one", controllers) + " to " + verb,
 		opposite:    subject("every", "each", controllers) + " not to " + verb,
 	}
@@ -85,7 +103,7 @@ func subject(ofAll, ofSeveral string, controllers []string) string {
 
 type matcher struct {
 	controllers     []string
-	holds           func([]Reconcile) bool
+	holds           func(Activity) bool
 	claim, opposite string
 }
 
@@ -94,11 +112,11 @@ func (m *matcher) Match(actual any) (bool, error) {
 	if !ok {
 		return false, fmt.Errorf("envtest: this matcher takes the Activity that During returns, not %T", actual)
 	}
-	runs, err := activity.of(m.controllers)
+	activity, err := activity.of(m.controllers)
 	if err != nil {
 		return false, fmt.Errorf("envtest: %w", err)
 	}
-	return m.holds(runs), nil
+	return m.holds(activity), nil
 }
 
 func (m *matcher) FailureMessage(actual any) string        { return failure(m.claim, actual) }

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/quietwatch/quietwatch/envtest/internal/settle"
+	"github.com/quietwatch/quietwatch/envtest/internal/settle/effect"
 	"github.com/quietwatch/quietwatch/internal/harness"
 )
 
@@ -27,8 +28,8 @@ type Operator struct {
 	Manager manager.Manager
 
 	tracker *settle.Tracker
-	config  *rest.Config // as given, so what is sent with it is not the operator's doing
-	step    sync.Mutex   // held throughout During and Audit
+	judge   *effect.Judge
+	step    sync.Mutex // held throughout a step
 
 	mu      sync.Mutex
 	cancel  context.CancelFunc // nil until Start
@@ -46,7 +47,7 @@ func NewOperator(cfg *rest.Config, opts manager.Options) (*Operator, error) {
 	}
 	tracker := settle.NewTracker()
 
-	given := rest.CopyConfig(cfg)
+	given := cfg
 	cfg = rest.CopyConfig(cfg)
 	cfg.Wrap(tracker.CountWrites)
 	if own := opts.Client.HTTPClient; own != nil {
@@ -71,16 +72,23 @@ func NewOperator(cfg *rest.Config, opts manager.Options) (*Operator, error) {
 	if err != nil {
 		return nil, fmt.Errorf("envtest: making the manager: %w", err)
 	}
+	judge, err := effect.NewJudge(given, mgr.GetRESTMapper())
+	if err != nil {
+		return nil, fmt.Errorf("envtest: %w", err)
+	}
 	return &Operator{
 		Manager: &observedManager{Manager: mgr, tracker: tracker},
 		tracker: tracker,
-		config:  given,
+		judge:   judge,
 		stopped: make(chan struct{}),
 	}, nil
 }
 
-// Start starts the manager and returns once the operator has settled. ctx bounds only that: the operator runs
-// until Stop. If the start fails, the manager is told to stop.
+// Start starts the manager. It returns once the operator has settled, and its webhook server answers if it has
+// webhooks. The context bounds only that wait: the operator runs until Stop.
+//
+// If the cache is forbidden to list or watch a kind, Start fails within a second. So does any later step.
+// After a failed start, the manager is told to stop.
 func (o *Operator) Start(ctx context.Context) error {
 	defer o.tracker.Hold()()
 	cancel, err := o.launch(context.WithoutCancel(ctx))
@@ -112,39 +120,6 @@ func (o *Operator) launch(ctx context.Context) (context.CancelFunc, error) {
 	return o.cancel, nil
 }
 
-// During settles, calls act, settles again, and returns every reconcile in between. Settled means that every
-// handler on the manager's cache has returned from every event up to the API server's current revision, and that
-// no request is queued, running, delayed by a handler or within its first five retries. Requeues and later
-// retries are held until During returns. If ctx ends first, the error names what was still busy.
-//
-// It cannot wait for channel sources, goroutines, other caches or other processes: wait for their effect inside
-// act. Events merge, so assert who ran, not how often, unless act is a single write.
-func (o *Operator) During(ctx context.Context, act func() error) (Activity, error) {
-	switch {
-	case act == nil:
-		return Activity{}, errors.New("envtest: During: act is nil: pass a function, even an empty one")
-	case o.cancelFunc() == nil:
-		return Activity{}, errors.New("envtest: During: the operator is not running: call Start first")
-	case !o.step.TryLock():
-		return Activity{}, errors.New("envtest: During: another During is under way, or an Audit: take one step at a time")
-	}
-	defer o.step.Unlock()
-	defer o.tracker.Hold()()
-
-	if err := o.tracker.Settle(ctx); err != nil {
-		return Activity{}, fmt.Errorf("envtest: before act: %w", err)
-	}
-	stop := o.tracker.Record()
-	defer stop() // act may fail or panic
-	if err := act(); err != nil {
-		return Activity{}, fmt.Errorf("envtest: act: %w", err)
-	}
-	if err := o.tracker.Settle(ctx); err != nil {
-		return Activity{}, fmt.Errorf("envtest: after act: %w", err)
-	}
-	return newActivity(stop(), o.tracker.Controllers()), nil
-}
-
 // Stop stops the manager, waits for it, and returns its error. Calling it again, before Start or on nil is
 // harmless.
 func (o *Operator) Stop() error {
@@ -166,28 +141,3 @@ func (o *Operator) cancelFunc() context.CancelFunc {
 	defer o.mu.Unlock()
 	return o.cancel
 }
-
-type observedManager struct {
-	manager.Manager
-	tracker *settle.Tracker
-}
-
-func (m *observedManager) Add(runnable manager.Runnable) error {
-	return m.tracker.Add(runnable, m.Manager.Add)
-}
-
-// lifetime keeps the operator from settling before the manager's cache runs, leader or not, and once the manager
-// begins to stop: its controllers are then idle, and its error is still to come.
-type lifetime struct {
-	tracker *settle.Tracker
-	started func()
-}
-
-func (l lifetime) Start(ctx context.Context) error {
-	l.started()
-	<-ctx.Done()
-	l.tracker.Busy("the manager to stop")
-	return nil
-}
-
-func (lifetime) NeedLeaderElection() bool { return false }

@@ -43,7 +43,9 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	env, err = envtest.Start(ctx, envtest.Options{Scheme: managerOptions().Scheme, CRDPaths: []string{"config/crd"}})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(env.Stop)
-	restricted = withGeneratedRoles(ctx)
+	// The operator may do only what its RBAC markers allow, so a missing verb fails a test.
+	restricted, err = env.ConfigFor(ctx, "config/rbac/role.yaml")
+	Expect(err).NotTo(HaveOccurred())
 })
 
 // start runs an operator with a namespace and a cloud of its own.

@@ -31,6 +31,7 @@ var _ = It("misses nothing in an audit", func(ctx SpecContext) {
 			metav1.Condition{Type: "Ready", Status: metav1.ConditionTrue, Reason: "Quorum", Message: "3 of 3"})
 	})
 
-	Expect(op.Audit(ctx, cluster, source, secret(nodePullSecret, ""),
+	Expect(op.AuditWith(ctx, envtest.AuditOptions{Deletions: true},
+		cluster, source, secret(nodePullSecret, ""),
 		configMap("dns"), configMap("banner"), configMap("health"))).To(envtest.MissNothing())
 })

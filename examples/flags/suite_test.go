@@ -35,7 +35,10 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	DeferCleanup(env.Stop)
 	Expect(env.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})).To(Succeed())
 
-	op, err = envtest.NewOperator(withGeneratedRoles(ctx), opts)
+	// The operator may do only what its RBAC markers allow, so a missing verb fails a test.
+	restricted, err := env.ConfigFor(ctx, "config/rbac/role.yaml")
+	Expect(err).NotTo(HaveOccurred())
+	op, err = envtest.NewOperator(restricted, opts)
 	Expect(err).NotTo(HaveOccurred())
 	Expect(setUp(op.Manager)).To(Succeed())
 	Expect(op.Start(ctx)).To(Succeed())

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/go-logr/logr"
-	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,50 +17,72 @@ import (
 	"github.com/quietwatch/quietwatch/examples/moved/site"
 )
 
+// This test uses the harness with plain package testing, and no Gomega.
 func TestTheSampleSite(t *testing.T) {
-	g, ctx, opts := NewWithT(t), t.Context(), managerOptions()
+	ctx, opts := t.Context(), managerOptions()
 	ctrl.SetLogger(logr.Discard())
+	check := func(err error) {
+		if t.Helper(); err != nil {
+			t.Fatal(err)
+		}
+	}
 	env, err := envtest.Start(ctx, envtest.Options{Scheme: opts.Scheme, CRDPaths: []string{"config/crd"}})
-	g.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(func() { g.Expect(env.Stop()).To(Succeed()) })
-	op, err := envtest.NewOperator(env.Config, opts)
-	g.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(func() { g.Expect(op.Stop()).To(Succeed()) })
-	g.Expect(setUp(op.Manager)).To(Succeed())
-	g.Expect(op.Start(ctx)).To(Succeed())
+	check(err)
+	t.Cleanup(func() { check(env.Stop()) })
+	restricted, err := env.ConfigFor(ctx, "config/rbac/role.yaml")
+	check(err)
+	op, err := envtest.NewOperator(restricted, opts)
+	check(err)
+	t.Cleanup(func() { check(op.Stop()) })
+	check(setUp(op.Manager))
+	check(op.Start(ctx))
 
 	sample, key := &v1.Site{}, client.ObjectKey{Namespace: "default", Name: "shop"}
 	manifest, err := os.ReadFile("config/sample.yaml")
-	g.Expect(errors.Join(err, yaml.UnmarshalStrict(manifest, sample))).To(Succeed())
+	check(errors.Join(err, yaml.UnmarshalStrict(manifest, sample)))
 	sample.Namespace = key.Namespace
-	status := func() (v1.SiteStatus, error) {
-		err := env.Client.Get(ctx, key, sample)
-		return sample.Status, err
+
+	// It steps through its phases by its own status writes, with no conflict.
+	activity, err := op.During(ctx, func() error { return env.Client.Create(ctx, sample) })
+	check(err)
+	for _, run := range activity.Reconciles {
+		check(run.Err)
+	}
+	if check(env.Client.Get(ctx, key, sample)); sample.Status.Phase != v1.Provisioning {
+		t.Fatalf("a new Site has the phase %q", sample.Status.Phase)
 	}
 
-	t.Log("It steps through its phases by its own status writes, with no conflict.")
-	g.Expect(op.During(ctx, func() error { return env.Client.Create(ctx, sample) })).
-		To(HaveField("Reconciles", HaveEach(HaveField("Err", BeNil()))))
-	g.Expect(status()).To(HaveField("Phase", v1.Provisioning))
-
-	t.Log("It follows its Pods.")
+	// It follows its Pods.
 	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "server", Image: "nginx"}}}}
 	pod.Namespace, pod.Name, pod.Labels = key.Namespace, "shop-0", map[string]string{site.Label: key.Name}
-	g.Expect(env.Client.Create(ctx, pod)).To(Succeed())
+	check(env.Client.Create(ctx, pod))
 	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
-	g.Expect(op.During(ctx, func() error { return env.Client.Status().Update(ctx, pod) })).To(envtest.HaveWritten())
-	g.Expect(status()).To(Equal(v1.SiteStatus{Phase: v1.Serving, ReadyPods: 1, ObservedGeneration: 1}))
+	_, err = op.During(ctx, func() error { return env.Client.Status().Update(ctx, pod) })
+	check(errors.Join(err, env.Client.Get(ctx, key, sample)))
+	if want := (v1.SiteStatus{Phase: v1.Serving, ReadyPods: 1, ObservedGeneration: 1}); sample.Status != want {
+		t.Fatalf("with a ready Pod, the status is %+v", sample.Status)
+	}
 
-	t.Log("Once it has settled, a reconcile sends no write.")
+	// Once it has settled, a reconcile sends no write.
 	pod.Status.Message = "nothing that the reconciler reads"
-	g.Expect(op.During(ctx, func() error { return env.Client.Status().Update(ctx, pod) })).
-		To(And(envtest.HaveReconciled("site", key), Not(envtest.HaveWritten())))
+	activity, err = op.During(ctx, func() error { return env.Client.Status().Update(ctx, pod) })
+	if check(err); len(activity.Reconciles) != 1 || activity.Reconciles[0].Writes != 0 {
+		t.Fatalf("an idle event led to %+v", activity.Reconciles)
+	}
 
-	t.Log("It still repairs a child.")
+	// Its periodic requeue changes nothing.
+	activity, err = op.Advance(ctx, time.Hour)
+	if check(err); len(activity.Reconciles) == 0 || len(activity.Changes) > 0 {
+		t.Fatalf("an hour led to %d reconciles, which changed %+v", len(activity.Reconciles), activity.Changes)
+	}
+
+	// It still repairs a child.
 	page := &corev1.ConfigMap{}
-	g.Expect(env.Client.Get(ctx, key, page)).To(Succeed())
+	check(env.Client.Get(ctx, key, page))
 	page.Data["index.html"] = "defaced"
-	g.Expect(op.During(ctx, func() error { return env.Client.Update(ctx, page) })).To(envtest.HaveWritten())
-	g.Expect(env.Client.Get(ctx, key, page)).To(Succeed())
-	g.Expect(page.Data).To(HaveKeyWithValue("index.html", sample.Spec.Page))
+	activity, err = op.During(ctx, func() error { return env.Client.Update(ctx, page) })
+	check(errors.Join(err, env.Client.Get(ctx, key, page)))
+	if len(activity.Changes) != 1 || page.Data["index.html"] != sample.Spec.Page {
+		t.Fatalf("after the changes %+v, the page is %q", activity.Changes, page.Data["index.html"])
+	}
 }

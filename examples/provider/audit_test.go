@@ -33,5 +33,6 @@ var _ = It("misses nothing in an audit", func(ctx SpecContext) {
 		deployment.Status.Conditions = []appsv1.DeploymentCondition{{Type: "Available", Status: corev1.ConditionTrue}}
 	})
 
-	Expect(op.Audit(ctx, revision, config, secret, otherSecret, deployment)).To(envtest.MissNothing())
+	Expect(op.AuditWith(ctx, envtest.AuditOptions{Deletions: true},
+		revision, config, secret, otherSecret, deployment)).To(envtest.MissNothing())
 })

@@ -11,6 +11,7 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/quietwatch/quietwatch/builder"
 	v1 "github.com/quietwatch/quietwatch/examples/provider/api/v1"
@@ -26,6 +27,7 @@ func main() {
 }
 
 func run() error {
+	certDir := flag.String("webhook-cert-dir", "", "serve the webhook, with tls.crt and tls.key from this `folder`")
 	overrides, err := parseOptions(flag.CommandLine, os.Args[1:]) // controller-runtime declares -kubeconfig there
 	if err != nil {
 		return err
@@ -34,12 +36,19 @@ func run() error {
 	if err != nil {
 		return fmt.Errorf("finding the cluster (set KUBECONFIG or -kubeconfig): %w", err)
 	}
-	mgr, err := ctrl.NewManager(cfg, managerOptions())
+	opts := managerOptions()
+	opts.WebhookServer = webhook.NewServer(webhook.Options{CertDir: *certDir})
+	mgr, err := ctrl.NewManager(cfg, opts)
 	if err != nil {
 		return fmt.Errorf("creating the manager: %w", err)
 	}
 	if err := setUp(mgr, overrides); err != nil {
 		return err
+	}
+	if *certDir != "" {
+		if err := setUpWebhook(mgr); err != nil {
+			return err
+		}
 	}
 	return mgr.Start(ctrl.SetupSignalHandler())
 }

@@ -29,13 +29,20 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	opts := managerOptions()
 
 	var err error
-	env, err = envtest.Start(ctx, envtest.Options{Scheme: opts.Scheme, CRDPaths: []string{"config/crd"}})
+	env, err = envtest.Start(ctx, envtest.Options{
+		Scheme: opts.Scheme, CRDPaths: []string{"config/crd"}, WebhookPaths: []string{"config/webhook"},
+	})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(env.Stop)
 
-	op, err = envtest.NewOperator(withGeneratedRoles(ctx), opts)
+	// The operator may do only what its RBAC markers allow, so a missing verb fails a test.
+	restricted, err := env.ConfigFor(ctx, "config/rbac/role.yaml")
+	Expect(err).NotTo(HaveOccurred())
+	opts.WebhookServer = env.WebhookServer()
+	op, err = envtest.NewOperator(restricted, opts)
 	Expect(err).NotTo(HaveOccurred())
 	Expect(setUp(op.Manager, &pacing.Overrides{})).To(Succeed())
+	Expect(setUpWebhook(op.Manager)).To(Succeed())
 	Expect(op.Start(ctx)).To(Succeed())
 	DeferCleanup(op.Stop)
 })

@@ -32,5 +32,6 @@ var _ = It("misses nothing in an audit", func(ctx SpecContext) {
 	create(ctx, inventory)
 
 	output := &corev1.ConfigMap{ObjectMeta: named("shop")}
-	Expect(op.Audit(ctx, inventory, byName, byLabel, output)).To(envtest.MissNothing())
+	Expect(op.AuditWith(ctx, envtest.AuditOptions{Deletions: true},
+		inventory, byName, byLabel, output)).To(envtest.MissNothing())
 })

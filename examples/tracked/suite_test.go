@@ -32,7 +32,10 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(env.Stop)
 
-	op, err = envtest.NewOperator(withGeneratedRoles(ctx), opts)
+	// The operator may do only what its RBAC markers allow, so a missing verb fails a test.
+	restricted, err := env.ConfigFor(ctx, "config/rbac/role.yaml")
+	Expect(err).NotTo(HaveOccurred())
+	op, err = envtest.NewOperator(restricted, opts)
 	Expect(err).NotTo(HaveOccurred())
 	Expect(setUp(op.Manager)).To(Succeed())
 	Expect(op.Start(ctx)).To(Succeed())

@@ -107,7 +107,7 @@ const (
 
 func (q *eventQueue) add(request reconcile.Request, opts priorityqueue.AddOpts, u urgency) {
 	var delay time.Duration
-	if !opts.RateLimited && !q.hooks.Auditing() {
+	if !opts.RateLimited && !q.hooks.Unpaced() {
 		var hot bool
 		if delay, hot = q.controller.pacer.Delay(request); hot {
 			q.warnOfHotLoop(request)

@@ -56,7 +56,7 @@ func (r *run) SetDrift(d time.Duration) { r.drift.Store(&d) }
 func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	r := c.begin(ctx, request)
 	obj := c.annotated(request)
-	pacing := c.pacer.Begin(request, obj, c.gate.hooks.Auditing())
+	pacing := c.pacer.Begin(request, obj, c.gate.hooks.Unpaced())
 	if pacing.BadAnnotation != nil {
 		report.Event{
 			Type: corev1.EventTypeWarning, Reason: "InvalidAnnotation", Action: "Reconcile", Note: pacing.BadAnnotation.Error(),

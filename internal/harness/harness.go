@@ -16,8 +16,8 @@ const AwaitedRetries = 5
 type Hooks interface {
 	// Busy keeps the operator from counting as settled until done is called.
 	Busy(reason string) (done func())
-	// Auditing reports whether an audit is running, which pacing must not slow down.
-	Auditing() bool
+	// Unpaced reports whether an audit is running or time is being advanced. Pacing must not slow those down.
+	Unpaced() bool
 	// Stepping reports whether a test is waiting for the operator to settle. Nothing is postponed meanwhile.
 	Stepping() bool
 }
@@ -41,8 +41,11 @@ type None struct{}
 // Busy does nothing.
 func (None) Busy(string) (done func()) { return func() {} }
 
-// Auditing is always false.
-func (None) Auditing() bool { return false }
+// Unpaced is always false.
+func (None) Unpaced() bool { return false }
+
+// Stepping is always false.
+func (None) Stepping() bool { return false }
 
 type key struct{}
 
@@ -58,6 +61,3 @@ func Busy(ctx context.Context, reason string) (done func()) {
 	}
 	return func() {}
 }
-
-// Stepping is always false.
-func (None) Stepping() bool { return false }

@@ -6,195 +6,185 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/quietwatch/quietwatch/envtest/internal/audit/edits"
 	"github.com/quietwatch/quietwatch/envtest/internal/settle"
 	"github.com/quietwatch/quietwatch/envtest/internal/settle/effect"
 )
 
-// gracePeriod is how long a failed audit waits for the operator, before it restores an edit and again after.
-const gracePeriod = 3 * time.Second
+// progressInterval is how often a long audit logs how far it has got.
+const progressInterval = 10 * time.Second
 
-// Report mirrors envtest.Report, which documents it.
-type Report struct {
-	Tried, Refused           int
-	Missed, Wasted, Restless []Finding
-}
-
-// Finding mirrors envtest.Finding.
-type Finding struct {
-	Controller string
-	Kind       schema.GroupVersionKind
-	Object     client.ObjectKey
-	Path       string
-}
-
-func (f Finding) object() string {
-	return f.Kind.Kind + " " + strings.TrimPrefix(f.Object.String(), "/")
-}
-
-// Run audits the objects. The caller holds the tracker's timers meanwhile.
-func Run(
-	ctx context.Context, tracker *settle.Tracker, judge *effect.Judge, scheme *runtime.Scheme, objects []client.Object,
-) (Report, error) {
-	a := &auditor{tracker: tracker}
-	err := a.run(ctx, judge, scheme, objects)
-	return a.report, err
+// Options mirrors envtest.AuditOptions.
+type Options struct {
+	Skip, Accept []Match
+	Deletions    bool
 }
 
 type auditor struct {
+	Options
 	tracker  *settle.Tracker
+	cluster  *cluster
 	subjects []*subject
 	report   Report
-	needed   []Finding // edits that woke a controller to some purpose
+
+	restless []Finding                // what changes on every run, in the cluster's present state
+	failing  sets.Set[settle.Request] // the requests that fail without any edit
+	findings findings
+	loggedAt time.Time
 }
 
-func (a *auditor) run(ctx context.Context, judge *effect.Judge, scheme *runtime.Scheme, objects []client.Object) error {
+// Run audits the objects. The caller holds the tracker's timers meanwhile. Beside an error, it returns what it has
+// found so far, or nil if it has not begun.
+func Run(
+	ctx context.Context, tracker *settle.Tracker, judge *effect.Judge, scheme *runtime.Scheme, opts Options,
+	objects []client.Object,
+) (*Report, error) {
+	a := &auditor{Options: opts, tracker: tracker, cluster: newCluster(tracker, judge), loggedAt: time.Now()}
+	if err := a.prepare(ctx, scheme, objects); err != nil {
+		return nil, err
+	}
+	err := a.run(ctx)
+	if err != nil {
+		a.report.Doubts = append(a.report.Doubts, "It stopped early, with an error.")
+	}
+	if unread := a.cluster.unread(); unread != "" {
+		a.report.Doubts = append(a.report.Doubts, fmt.Sprintf("It could not read a %s that the operator wrote. "+
+			"Give NewOperator a config that may read everything, such as one from ConfigFor.", unread))
+	}
+	a.findings.fill(&a.report, a.Accept)
+	return &a.report, err
+}
+
+func (a *auditor) prepare(ctx context.Context, scheme *runtime.Scheme, objects []client.Object) error {
+	err := errors.Join(checkMatches("Skip", a.Skip, nil), checkMatches("Accept", a.Accept, a.tracker.Controllers()))
+	if err != nil {
+		return err
+	}
 	if err := a.tracker.Settle(ctx); err != nil {
 		return err
 	}
 	for i, obj := range objects {
-		s, err := newSubject(ctx, judge, scheme, obj)
+		s, err := newSubject(ctx, a.cluster, scheme, obj)
 		if err != nil {
 			return fmt.Errorf("object %d: %w", i+1, err)
 		}
-		if !slices.ContainsFunc(a.subjects, func(other *subject) bool { return other.Finding == s.Finding }) {
+		if !slices.ContainsFunc(a.subjects, func(other *subject) bool { return other.Ref == s.Ref }) {
 			a.subjects = append(a.subjects, s)
 		}
 	}
-	defer a.tracker.Audit(judge)()
-	if err := a.findRestless(ctx); err != nil {
+	return nil
+}
+
+func (a *auditor) run(ctx context.Context) error {
+	defer a.tracker.Record(settle.Recording{Judge: a.cluster.judge, Unpaced: true, OnWrite: a.cluster.note})()
+	if err := a.findBaseline(ctx); err != nil {
 		return fmt.Errorf("before the first edit: %w", err)
 	}
 	for _, s := range a.subjects {
-		current, err := s.get(ctx)
-		if err != nil {
-			return fmt.Errorf("%s: %w", s.object(), err)
+		if err := a.audit(ctx, s); err != nil {
+			return err
 		}
-		for _, edit := range (edits.Plan{Typed: s.typed, Sibling: a.sibling}).List(current) {
-			if err := a.try(ctx, s, edit, true); err != nil {
-				return fmt.Errorf("%s of %s: %w", edit.Path, s.object(), err)
-			}
+	}
+	return nil
+}
+
+func (a *auditor) audit(ctx context.Context, s *subject) error {
+	current, err := s.get(ctx)
+	if err != nil {
+		return fmt.Errorf("%s: %w", s, err)
+	}
+	list := edits.Plan{Typed: s.typed, Sibling: a.sibling}.List(current)
+	for n, edit := range list {
+		if time.Since(a.loggedAt) >= progressInterval {
+			a.loggedAt = time.Now()
+			log.FromContext(ctx).Info("The audit is running", "object", s.String(), "edit", n+1, "of", len(list),
+				"objectsLeft", len(a.subjects)-1-slices.Index(a.subjects, s))
 		}
+		if s.isImmutable(edit) || slices.ContainsFunc(a.Skip, func(m Match) bool { return m.skips(s, edit) }) {
+			continue
+		}
+		if err := a.tryValues(ctx, s, edit, true); err != nil {
+			return fmt.Errorf("%s of %s: %w", edit.Path, s, err)
+		}
+	}
+	skipped := slices.ContainsFunc(a.Skip, func(m Match) bool { return m.covers(s.finding("", "")) })
+	if !a.Deletions || skipped || !s.canBeCreatedAgain() {
+		return nil
+	}
+	if err := a.try(ctx, &deletion{subject: s}); isRefusal(err) {
+		a.refused(ctx, s, "")
+	} else if err != nil {
+		return fmt.Errorf("the deletion of %s: %w", s, err)
 	}
 	return nil
 }
 
 // sibling lets a reference to one audited object be pointed at another of its kind.
 func (a *auditor) sibling(name string) string {
+	var names []string
 	for _, named := range a.subjects {
 		for _, other := range a.subjects {
-			if named.Object.Name == name && other.Object.Name != name && other.Kind == named.Kind {
-				return other.Object.Name
+			if named.Key.Name == name && other.Key.Name != name && other.Kind == named.Kind {
+				names = append(names, other.Key.Name)
 			}
 		}
 	}
-	return ""
+	if len(names) == 0 {
+		return ""
+	}
+	return slices.Min(names)
 }
 
-// try makes the edit with the first value that the API server keeps, or with each that it offers instead.
-func (a *auditor) try(ctx context.Context, s *subject, edit edits.Edit, takeOffers bool) error {
+// tryValues makes the edit with the first value that the API server keeps, or with each that it offers instead.
+func (a *auditor) tryValues(ctx context.Context, s *subject, edit edits.Edit, takeOffers bool) error {
 	sent := false
 	for _, value := range edit.Values {
-		if err := ctx.Err(); err != nil {
+		err := a.try(ctx, &fieldEdit{subject: s, edit: edit, value: value})
+		if errors.Is(err, errNothingToEdit) {
+			continue
+		}
+		if !isRefusal(err) {
 			return err
 		}
-		before, after, err := s.edit(context.WithoutCancel(ctx), edit, value)
-		switch {
-		case errors.Is(err, errNothingToEdit):
-			continue
-		case err == nil:
-			a.report.Tried++
-			return a.follow(ctx, trial{subject: s, edit: edit, before: before, after: after})
-		case !isRefusal(err):
-			if after != nil { // It may have been stored all the same.
-				return errors.Join(withoutValues(err), a.abandon(ctx, trial{s, edit, before, after}))
-			}
-			return withoutValues(err)
+		if field, immutable := edit.Immutable(err); immutable {
+			s.immutable = append(s.immutable, field)
+			a.refused(ctx, s, field.Path.Whole().String())
+			return nil
 		}
-		sent = true
 		if choices := edit.Choices(value, err); takeOffers && len(choices) > 1 {
 			for _, choice := range choices {
-				if err := a.try(ctx, s, choice, false); err != nil {
+				if err := a.tryValues(ctx, s, choice, false); err != nil {
 					return err
 				}
 			}
 			return nil
 		}
+		sent = true
 	}
 	if sent {
-		a.report.Tried++
-		a.report.Refused++
+		a.refused(ctx, s, edit.Path.String())
 	}
 	return nil
 }
 
-// trial is an edit that has been made.
-type trial struct {
-	*subject
-	edit          edits.Edit
-	before, after *unstructured.Unstructured
+func (a *auditor) refused(ctx context.Context, s *subject, path string) {
+	log.FromContext(ctx).V(1).Info("The API server refused an edit of the audit", "object", s.String(), "path", path)
+	a.report.Tried++
+	a.report.Refused++
+	add(&a.report.RefusedAt, s.finding("", path))
 }
 
-// follow judges an edit, and then its undoing, which is a change of the same field.
-func (a *auditor) follow(ctx context.Context, t trial) error {
-	woken, err := a.findMisses(ctx, t)
-	if err != nil {
-		return errors.Join(err, a.abandon(ctx, t))
-	}
-	a.noteWaste(t, woken)
-
-	wrote, err := t.restore(context.WithoutCancel(ctx))
-	if err != nil {
-		return err
-	}
-	if wrote {
-		_, err = a.findMisses(ctx, t)
-	}
-	if err == nil {
-		err = a.revive(ctx)
-	}
-	if err != nil {
-		return errors.Join(err, a.abandon(ctx, t))
-	}
-	return nil
-}
-
-// abandon restores an edit although ctx may have ended, and the operator may never settle.
-func (a *auditor) abandon(ctx context.Context, t trial) error {
-	ctx = context.WithoutCancel(ctx)
-	briefly := func(wait func(context.Context) error) {
-		ctx, cancel := context.WithTimeout(ctx, gracePeriod)
-		defer cancel()
-		_ = wait(ctx) // The audit has its error already.
-	}
-	briefly(a.tracker.Settle)
-	_, err := t.restore(ctx)
-	briefly(a.catchUp)
-	for _, s := range a.subjects {
-		_, failed := s.revive(ctx, s.original)
-		err = errors.Join(err, failed)
-	}
-	return err
-}
-
-// revive brings back the audited objects that the operator deleted and did not make again.
-func (a *auditor) revive(ctx context.Context) error {
-	for _, s := range a.subjects {
-		revived, err := s.revive(context.WithoutCancel(ctx), s.original)
-		if revived && err == nil {
-			err = a.catchUp(ctx)
-		}
-		if err != nil {
-			return err
+func add[T comparable](list *[]T, items ...T) {
+	for _, item := range items {
+		if !slices.Contains(*list, item) {
+			*list = append(*list, item)
 		}
 	}
-	return nil
 }

@@ -2,13 +2,17 @@ package audit
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
-	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/envtest/internal/settle"
 	"github.com/quietwatch/quietwatch/envtest/internal/settle/effect"
-	"github.com/quietwatch/quietwatch/internal/object/compare"
+	"github.com/quietwatch/quietwatch/internal/harness"
 )
 
 const (
@@ -18,35 +22,85 @@ const (
 	followedRequeues = 2
 	// soon is the longest requeue that counts as carrying on with the same work.
 	soon = time.Minute
-	// maxStatusPaths is how many differences of a status are examined. With more, the edit counts as missed.
-	maxStatusPaths = 50
 )
 
-// findRestless learns what the operator changes with no edit at all.
+// forced is what came of forcing one request.
+type forced struct {
+	settle.Request
+	before, after settle.Run       // its latest reconcile until then, and since
+	runs          []settle.Outcome // its own, and those that they woke
+}
+
+// findBaseline learns what the operator does with no edit at all.
+func (a *auditor) findBaseline(ctx context.Context) error {
+	// Timestamps have whole seconds, so a reconcile that writes the time changes nothing until the next one.
+	if err := awaitSecondAfter(ctx, a.tracker.LastEnded()); err != nil {
+		return err
+	}
+	first, err := a.forceAll(ctx)
+	if err != nil {
+		return err
+	}
+	a.checkForced(first)
+	if a.anyWork(first) {
+		if err := a.findRestless(ctx); err != nil {
+			return err
+		}
+	}
+	a.failing = a.failingNow()
+	for _, f := range first {
+		if changes := a.workOf(f); len(changes) > 0 && !comingBack(f.before) {
+			a.findings.add(evidence{Reason: Unfinished, request: f.Request, changes: changes, poll: pollOf(f.before)})
+		}
+		if a.failing.Has(f.Request) {
+			a.findings.add(evidence{Reason: Failed, request: f.Request, err: f.Last().Err})
+		}
+		a.findings.add(panics(f.runs, nil)...)
+	}
+	a.cluster.forget()
+	return nil
+}
+
 func (a *auditor) findRestless(ctx context.Context) error {
 	if err := a.catchUp(ctx); err != nil {
 		return err
 	}
-	// Timestamps have whole seconds, so a run that writes the time changes nothing until the next one.
-	select {
-	case <-time.After(time.Until(time.Now().Truncate(time.Second).Add(time.Second))):
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := awaitSecondAfter(ctx, time.Now()); err != nil {
+		return err
 	}
 	round, err := a.forceAll(ctx)
 	a.noteRestless(round)
 	return err
 }
 
-// catchUp forces runs until none has work left, so that the next edit is not blamed for it.
-func (a *auditor) catchUp(ctx context.Context) error {
-	if err := a.tracker.Settle(ctx); err != nil {
-		return err
+// checkForced notes if the audit cannot see a miss, because a forced request does not run.
+func (a *auditor) checkForced(round []forced) {
+	if !slices.ContainsFunc(round, func(f forced) bool { return len(f.runs) > 0 }) {
+		a.report.Doubts = append(a.report.Doubts, "No controller reconciles anything. Check that the controllers are set "+
+			"up on the operator's Manager, and that its cache holds the objects.")
 	}
-	a.tracker.TakeOutcomes()
+	for _, f := range round {
+		if len(f.runs) == 0 && slices.ContainsFunc(a.subjects, func(s *subject) bool { return s.Key == f.Key }) {
+			a.report.Doubts = append(a.report.Doubts,
+				fmt.Sprintf("Controller %q does not reconcile %s, which is paused.", f.Controller(), KeyText(f.Key)))
+		}
+	}
+}
+
+func awaitSecondAfter(ctx context.Context, t time.Time) error {
+	select {
+	case <-time.After(time.Until(t.Truncate(time.Second).Add(time.Second))):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// catchUp forces requests until none has work left, so that the next edit is not blamed for it.
+func (a *auditor) catchUp(ctx context.Context) error {
 	for n := 1; ; n++ {
 		round, err := a.forceAll(ctx)
-		if err != nil || len(round) == 0 {
+		if err != nil || !a.anyWork(round) {
 			return err
 		}
 		if n == restlessRounds {
@@ -56,141 +110,128 @@ func (a *auditor) catchUp(ctx context.Context) error {
 	}
 }
 
-// forceAll forces each request alone, so that none is blamed for following another's write. For each that led to
-// work, it returns the runs that did it.
-func (a *auditor) forceAll(ctx context.Context) (round [][]settle.Outcome, err error) {
+// forceAll forces each request alone, so that none is blamed for following another's write.
+func (a *auditor) forceAll(ctx context.Context) (round []forced, err error) {
 	for _, request := range a.tracker.Known() {
+		f := forced{Request: request, before: request.Last()}
 		// A reconciler may only take note in one run, and ask for another in which to act.
 		for range followedRequeues + 1 {
 			runs, err := a.tracker.Force(ctx, request)
+			if err == nil {
+				runs, err = a.retry(ctx, runs)
+			}
 			if err != nil {
 				return nil, err
 			}
-			if working := a.withWork(runs); len(working) > 0 {
-				round = append(round, working)
-				break
-			}
-			if !comingBack(runs, request) {
+			f.runs, f.after = append(f.runs, runs...), request.Last()
+			if len(a.workOf(f)) > 0 || f.after.Err != nil || !comingBack(f.after) {
 				break
 			}
 		}
+		round = append(round, f)
 	}
 	return round, nil
 }
 
-// withWork keeps the runs that changed more than their controller changes anyway, and of them only those changes.
-func (a *auditor) withWork(runs []settle.Outcome) (kept []settle.Outcome) {
-	for _, run := range runs {
-		run.Changes = slices.DeleteFunc(slices.Clone(run.Changes), func(change effect.Change) bool {
-			return slices.Contains(a.report.Restless, findingOf(run, change))
-		})
-		if len(run.Changes) > 0 {
-			kept = append(kept, run)
-		}
-	}
-	return kept
-}
-
-// findMisses lets the operator answer a write of the audit's, and forces runs. It returns those that the write woke.
-func (a *auditor) findMisses(ctx context.Context, t trial) (woken []settle.Outcome, err error) {
+// settle lets the operator answer a write of the audit's, and returns its reconciles.
+func (a *auditor) settle(ctx context.Context) ([]settle.Outcome, error) {
 	if err := a.tracker.Settle(ctx); err != nil {
 		return nil, err
 	}
-	woken = a.tracker.TakeOutcomes()
-	round, err := a.forceAll(ctx)
-	if err != nil || len(round) == 0 {
-		return woken, err
-	}
-	if err := a.catchUp(ctx); err != nil { // which may show that the work never ends
-		return nil, err
-	}
-	for _, runs := range round {
-		// Only the first is to blame: it woke the others.
-		if runs = a.withWork(runs); len(runs) == 0 || comingBack(woken, runs[0].Request) {
+	return a.retry(ctx, a.tracker.TakeOutcomes())
+}
+
+// retry runs the retries that these reconciles asked for, without their backoff, and returns all the reconciles. It
+// gives up on a request whose retry fails and changes nothing.
+func (a *auditor) retry(ctx context.Context, runs []settle.Outcome) ([]settle.Outcome, error) {
+	tries := map[settle.Request]int{}
+	for i := 0; i < len(runs); i++ {
+		request := runs[i].Request
+		if tries[request] >= harness.AwaitedRetries || !retried(request.Last()) {
 			continue
 		}
-		if !t.onlyRewroteOwnStatus(ctx, runs[0]) {
-			note(&a.report.Missed, t.finding(runs[0].Controller))
+		more, err := a.tracker.Force(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		runs = append(runs, more...)
+		if tries[request]++; !slices.ContainsFunc(more, func(run settle.Outcome) bool { return len(a.work(run)) > 0 }) {
+			tries[request] = harness.AwaitedRetries
 		}
 	}
-	return woken, nil
+	return runs, nil
 }
 
-// comingBack reports whether the request was woken and asked for a run soon, which the audit has held back.
-func comingBack(woken []settle.Outcome, request settle.Request) bool {
-	for _, run := range slices.Backward(woken) {
-		if run.Request == request {
-			return run.Err != nil || run.Requeued() && run.Result.RequeueAfter <= soon
+func retried(run settle.Run) bool {
+	return run.Err != nil && !errors.Is(run.Err, reconcile.TerminalError(nil)) ||
+		run.Requeued() && run.Result.RequeueAfter == 0
+}
+
+// comingBack reports whether a reconcile asked for another soon, which the audit has held back.
+func comingBack(run settle.Run) bool {
+	return retried(run) || run.Requeued() && run.Result.RequeueAfter <= soon
+}
+
+func pollOf(run settle.Run) time.Duration {
+	if run.Err != nil {
+		return 0
+	}
+	return run.Result.RequeueAfter
+}
+
+func (a *auditor) failingNow() sets.Set[settle.Request] {
+	return sets.New(slices.DeleteFunc(a.tracker.Known(), func(r settle.Request) bool { return r.Last().Err == nil })...)
+}
+
+// work returns what a reconcile changed, less what its controller changes anyway.
+func (a *auditor) work(run settle.Outcome) (changes []settle.Change) {
+	for _, w := range run.Effects {
+		for _, path := range w.Paths {
+			if !slices.Contains(a.restless, written(run.Controller, w, path)) {
+				changes = append(changes, settle.Change{
+					Controller: run.Controller, Key: run.Key, Kind: w.Kind, Object: w.Key, Path: path,
+				})
+			}
 		}
 	}
-	return false
+	return changes
 }
 
-// onlyRewroteOwnStatus reports whether the run did no more than put back the status of the object that it is for.
-// That status is its output: it did not read the edit.
-func (t trial) onlyRewroteOwnStatus(ctx context.Context, run settle.Outcome) bool {
-	elsewhere := func(c effect.Change) bool {
-		return c.Kind.GroupKind() != t.Kind.GroupKind() || c.Object != t.Object || !covers("status", c.Path)
+// workOf returns the work of the forced request itself.
+func (a *auditor) workOf(f forced) (changes []settle.Change) {
+	for _, run := range f.runs {
+		if run.Request == f.Request {
+			add(&changes, a.work(run)...)
+		}
 	}
-	if !t.edit.InStatus() || run.Key != t.Object || slices.ContainsFunc(run.Changes, elsewhere) {
-		return false
-	}
-	current, err := t.get(ctx)
-	if err != nil {
-		return false // In doubt, it is a miss.
-	}
-	// What differs and was not this run's doing is a restless reconciler's.
-	paths, more := compare.Status.Diff(t.before, current, maxStatusPaths)
-	return !more && !slices.ContainsFunc(run.Changes, func(c effect.Change) bool {
-		return slices.ContainsFunc(paths, func(path string) bool { return covers(path, c.Path) || covers(c.Path, path) })
+	return changes
+}
+
+func (a *auditor) anyWork(round []forced) bool {
+	return slices.ContainsFunc(round, func(f forced) bool {
+		return slices.ContainsFunc(f.runs, func(run settle.Outcome) bool { return len(a.work(run)) > 0 })
 	})
 }
 
-func (a *auditor) noteWaste(t trial, woken []settle.Outcome) {
-	for _, run := range woken {
-		busy := func(other settle.Outcome) bool {
-			return other.Controller == run.Controller &&
-				(len(other.Changes) > 0 || other.Err != nil || comingBack(woken, other.Request))
-		}
-		if finding := t.finding(run.Controller); slices.ContainsFunc(woken, busy) {
-			a.needed = append(a.needed, finding)
-		} else {
-			note(&a.report.Wasted, finding)
-		}
-	}
-	// A field has several edits. If any of them mattered, advice to sleep through it would make the controller deaf.
-	a.report.Wasted = slices.DeleteFunc(a.report.Wasted, func(f Finding) bool {
-		covered := func(other Finding) bool {
-			return other.Controller == f.Controller && other.Kind == f.Kind && other.Object == f.Object &&
-				covers(f.Path, other.Path)
-		}
-		return slices.ContainsFunc(a.needed, covered) || slices.ContainsFunc(a.report.Missed, covered)
-	})
-}
-
-func covers(path, other string) bool {
-	rest, below := strings.CutPrefix(other, path)
-	return below && (rest == "" || rest[0] == '.' || rest[0] == '[')
-}
-
-func (a *auditor) noteRestless(round [][]settle.Outcome) {
-	for _, run := range slices.Concat(round...) {
-		for _, change := range run.Changes {
-			note(&a.report.Restless, findingOf(run, change))
+func (a *auditor) noteRestless(round []forced) {
+	for _, f := range round {
+		for _, run := range f.runs {
+			for _, w := range run.Effects {
+				for _, path := range w.Paths {
+					add(&a.restless, written(run.Controller, w, path))
+					add(&a.report.Restless, written(run.Controller, w, path))
+				}
+			}
 		}
 	}
 }
 
-func findingOf(run settle.Outcome, change effect.Change) Finding {
-	return Finding{Controller: run.Controller, Kind: change.Kind, Object: change.Object, Path: change.Path}
-}
-
-func (t trial) finding(controller string) Finding {
-	return Finding{Controller: controller, Kind: t.Kind, Object: t.Object, Path: t.edit.Path.String()}
-}
-
-func note(findings *[]Finding, finding Finding) {
-	if !slices.Contains(*findings, finding) {
-		*findings = append(*findings, finding)
+// written names a change as Report.Restless does. An object that comes or goes may have a generated name, which differs
+// each time.
+func written(controller string, w effect.Write, path string) Finding {
+	f := Finding{Controller: controller, Kind: w.Kind, Object: w.Key, Path: path}
+	if w.Before == nil && w.After != nil || w.Before != nil && w.After == nil && w.Before.GetGenerateName() != "" {
+		f.Object.Name = ""
 	}
+	return f
 }

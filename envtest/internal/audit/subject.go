@@ -4,47 +4,31 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"reflect"
-	"time"
+	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/quietwatch/quietwatch/envtest/internal/audit/edits"
 	"github.com/quietwatch/quietwatch/envtest/internal/settle/effect"
 	"github.com/quietwatch/quietwatch/internal/object"
-	"github.com/quietwatch/quietwatch/internal/object/compare"
-)
-
-var (
-	errNothingToEdit = errors.New("the field is gone, or has that value")
-	errDropped       = errors.New("the API server dropped the edit")
-
-	// conflictRetries is enough to get a write in beside a reconciler that never rests.
-	conflictRetries = wait.Backoff{Steps: 200, Duration: time.Millisecond, Jitter: 5}
 )
 
 // subject is an object under audit.
 type subject struct {
-	Finding   // its kind and key
-	resource  dynamic.ResourceInterface
+	effect.Ref
+	cluster   *cluster
 	typed     runtime.Object // nil if the scheme has no Go type for it
-	hasStatus bool           // as a subresource
-	original  *unstructured.Unstructured
+	owned     string         // the name of its controlling owner, if any
+	immutable []edits.Edit   // fields that the API server has called so
 }
 
-func newSubject(
-	ctx context.Context, judge *effect.Judge, scheme *runtime.Scheme, obj client.Object,
-) (*subject, error) {
+func newSubject(ctx context.Context, c *cluster, scheme *runtime.Scheme, obj client.Object) (*subject, error) {
 	if object.IsNil(obj) {
 		return nil, errors.New("it is nil: pass an object with a name")
 	}
@@ -52,144 +36,49 @@ func newSubject(
 	if err != nil {
 		return nil, err
 	}
-	mapping, err := judge.Mapper.RESTMapping(kind.GroupKind(), kind.Version)
-	if err != nil {
+	s := &subject{cluster: c}
+	if s.Ref, err = c.refOf(kind, client.ObjectKeyFromObject(obj)); err != nil {
 		return nil, err
 	}
-	s := &subject{Finding: Finding{Kind: kind, Object: client.ObjectKeyFromObject(obj)}}
-	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
-		s.Object.Namespace = ""
-	}
-	s.resource = judge.Client.Resource(mapping.Resource).Namespace(s.Object.Namespace)
 	s.typed, _ = scheme.New(kind)
 
-	if s.original, err = s.get(ctx); err != nil {
-		return nil, fmt.Errorf("%s must exist and be readable: %w", s.object(), err)
+	current, err := s.get(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%s must exist and be readable: %w", s, err)
 	}
-	_, err = s.resource.Get(ctx, s.Object.Name, metav1.GetOptions{}, "status")
-	s.hasStatus = !apierrors.IsNotFound(err)
-
+	if owner := metav1.GetControllerOf(current); owner != nil {
+		s.owned = owner.Name
+	}
 	// Without the right to write, every edit would count as refused and the audit would find nothing.
-	for _, inStatus := range []bool{false, true} {
-		if _, err := s.update(ctx, s.original, inStatus, metav1.DryRunAll); apierrors.IsForbidden(err) {
+	dryRun := metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}}
+	for _, subresource := range [][]string{nil, {"status"}} {
+		if _, err := c.resource(s.Ref).Update(ctx, current, dryRun, subresource...); apierrors.IsForbidden(err) {
 			return nil, fmt.Errorf("updating %s is forbidden: give NewOperator the Environment's Config, "+
-				"and limit the operator's rights by impersonation", s.object())
+				"or one from ConfigFor", s)
 		}
 	}
 	return s, nil
 }
 
+func (s *subject) String() string { return s.Kind.Kind + " " + KeyText(s.Key) }
+
 func (s *subject) get(ctx context.Context) (*unstructured.Unstructured, error) {
-	return s.resource.Get(ctx, s.Object.Name, metav1.GetOptions{})
+	return s.cluster.get(ctx, s.Ref)
 }
 
-func (s *subject) update(
-	ctx context.Context, obj *unstructured.Unstructured, inStatus bool, dryRun ...string,
-) (*unstructured.Unstructured, error) {
-	opts := metav1.UpdateOptions{FieldManager: "quietwatch-audit", DryRun: dryRun}
-	if inStatus && s.hasStatus {
-		return s.resource.UpdateStatus(ctx, obj, opts)
-	}
-	return s.resource.Update(ctx, obj, opts)
+func (s *subject) finding(controller, path string) Finding {
+	return Finding{Controller: controller, Kind: s.Kind, Object: s.Key, Path: path}
 }
 
-// edit writes one value. If the write fails, after is what was sent.
-func (s *subject) edit(
-	ctx context.Context, edit edits.Edit, value any,
-) (before, after *unstructured.Unstructured, err error) {
-	err = retry.RetryOnConflict(conflictRetries, func() (err error) {
-		after = nil
-		if before, err = s.get(ctx); err != nil {
-			return err
-		}
-		var ok bool
-		if after, ok = edit.Apply(before, value); !ok || !compare.Substance.Differs(before, after) {
-			return errNothingToEdit
-		}
-		stored, err := s.update(ctx, after, edit.InStatus())
-		if err != nil {
-			return err
-		}
-		if after = stored; !compare.Substance.Differs(before, after) {
-			return errDropped
-		}
-		return nil
-	})
-	return before, after, err
+func (s *subject) isImmutable(edit edits.Edit) bool {
+	return slices.ContainsFunc(s.immutable, edit.Within)
 }
 
-// restore undoes the edit, unless the operator has. If the operator deleted the object, it is made again.
-func (t trial) restore(ctx context.Context) (wrote bool, err error) {
-	err = retry.RetryOnConflict(conflictRetries, func() error {
-		current, err := t.get(ctx)
-		if err != nil {
-			return err
-		}
-		undone := edits.Undo(current, t.before, t.after)
-		if wrote = !reflect.DeepEqual(current, undone); wrote {
-			_, err = t.update(ctx, undone, t.edit.InStatus())
-		}
-		return err
-	})
-	// The server may clear a status that the edit makes pointless, as a Service's address when its type changes.
-	if err == nil && !t.edit.InStatus() && t.hasStatus && compare.Status.Differs(t.before, t.after) {
-		err = t.setStatus(ctx, t.before.Object["status"])
-	}
-	if apierrors.IsNotFound(err) {
-		return t.revive(ctx, t.before)
-	}
-	if err != nil {
-		return false, fmt.Errorf("the edit could not be restored: undo it by hand, and audit an object "+
-			"without this field: %w", withoutValues(err))
-	}
-	return wrote, nil
+// canBeCreatedAgain is false for the kinds whose deletion takes other objects with it.
+func (s *subject) canBeCreatedAgain() bool {
+	kind := s.Kind.GroupKind().String()
+	return kind != "Namespace" && kind != "CustomResourceDefinition.apiextensions.k8s.io"
 }
 
-// revive creates the object from a copy, if it is gone.
-func (s *subject) revive(ctx context.Context, from *unstructured.Unstructured) (revived bool, err error) {
-	current, err := s.get(ctx)
-	if err == nil && current.GetDeletionTimestamp() != nil && from.GetDeletionTimestamp() == nil {
-		return false, fmt.Errorf("%s was deleted and a finalizer holds it: remove that, and create it again", s.object())
-	}
-	if !apierrors.IsNotFound(err) {
-		return false, err
-	}
-	fresh := from.DeepCopy()
-	fresh.SetResourceVersion("")
-	fresh.SetUID("")
-	_, err = s.resource.Create(ctx, fresh, metav1.CreateOptions{})
-	if status, set := from.Object["status"]; err == nil && set && s.hasStatus {
-		err = s.setStatus(ctx, status)
-	}
-	if client.IgnoreAlreadyExists(err) != nil {
-		return false, fmt.Errorf("%s was deleted and could not be made again: %w", s.object(), withoutValues(err))
-	}
-	return true, nil
-}
-
-func (s *subject) setStatus(ctx context.Context, status any) error {
-	return retry.RetryOnConflict(conflictRetries, func() error {
-		current, err := s.get(ctx)
-		if err == nil {
-			current.Object["status"] = status
-			_, err = s.update(ctx, current, true)
-		}
-		return err
-	})
-}
-
-// isRefusal tells the verdict of validation or admission from a failure.
-func isRefusal(err error) bool {
-	return errors.Is(err, errDropped) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
-		apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err)
-}
-
-// withoutValues drops the API server's message, which may quote the object.
-func withoutValues(err error) error {
-	var status *apierrors.StatusError
-	if errors.As(err, &status) {
-		code := int(status.ErrStatus.Code)
-		return fmt.Errorf("the API server answered %d %s", code, http.StatusText(code))
-	}
-	return err
-}
+// KeyText writes a key as people do.
+func KeyText(key client.ObjectKey) string { return strings.TrimPrefix(key.String(), "/") }

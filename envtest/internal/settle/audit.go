@@ -1,12 +1,12 @@
 package settle
 
 import (
-	"cmp"
 	"context"
-	"maps"
-	"net/http"
 	"slices"
+	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -19,115 +19,89 @@ type Request struct {
 	Key   client.ObjectKey
 }
 
-// Outcome is a run, and what its writes really changed.
-type Outcome struct {
-	Run
-	Request Request
-	Changes []effect.Change
-}
+// Controller returns the name of the request's controller.
+func (r Request) Controller() string { return r.queue.controller }
 
-type audit struct {
-	judge    *effect.Judge
-	running  map[*Run]*Outcome
-	outcomes []*Outcome
-	wrote    bool
-}
+// Quiet reports whether this module's builder made the request's controller.
+func (r Request) Quiet() bool { return r.queue.gated }
 
-// Audit has every write judged until end is called. The operator must have settled.
-func (t *Tracker) Audit(judge *effect.Judge) (end func()) {
-	t.update(func() { t.audit = &audit{judge: judge, running: map[*Run]*Outcome{}} })
-	return func() { t.update(func() { t.audit = nil }) }
-}
-
-// Auditing reports whether an audit is under way. Pacing asks, and then neither damps nor debounces.
-func (t *Tracker) Auditing() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.audit != nil
+// Last returns the request's latest reconcile.
+func (r Request) Last() Run {
+	r.queue.tracker.mu.Lock()
+	defer r.queue.tracker.mu.Unlock()
+	return r.queue.last[reconcile.Request{NamespacedName: r.Key}]
 }
 
 // Known returns every request that has ever run, in a steady order.
 func (t *Tracker) Known() (requests []Request) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	byName := func(a, b reconcile.Request) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	}
 	for _, q := range t.queues {
-		for _, req := range slices.SortedFunc(maps.Keys(q.known), byName) {
+		first := len(requests)
+		for req := range q.last {
 			requests = append(requests, Request{queue: q, Key: req.NamespacedName})
 		}
+		slices.SortFunc(requests[first:], func(a, b Request) int { return effect.CompareKeys(a.Key, b.Key) })
 	}
 	return requests
 }
 
-// Force runs one request of a settled operator, and returns that run and all that followed from it.
+// LastEnded returns when the latest reconcile ended.
+func (t *Tracker) LastEnded() time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.lastEnded
+}
+
+// Force runs one request of a settled operator, and returns that reconcile and all that followed from it.
 func (t *Tracker) Force(ctx context.Context, request Request) ([]Outcome, error) {
 	request.queue.Add(reconcile.Request{NamespacedName: request.Key})
-	var wrote bool
-	err := t.await(ctx, func() string {
-		wrote = t.audit.wrote
-		return t.busyReason()
-	})
-	if err == nil && wrote { // With no write there is no event to wait for.
-		err = t.Settle(ctx)
-	}
-	return t.TakeOutcomes(), cmp.Or(err, ctx.Err())
+	err := t.SettleWrites(ctx)
+	return t.TakeOutcomes(), err
 }
 
-// TakeOutcomes returns the audit's runs since the last call, in the order in which they began.
-func (t *Tracker) TakeOutcomes() (outcomes []Outcome) {
-	t.update(func() {
-		for _, outcome := range t.audit.outcomes {
-			outcomes = append(outcomes, *outcome)
+// WithoutReconciles calls write, and lets no reconcile begin until the handlers have returned from the events of the
+// writes that it noted. It returns the requests that those events woke.
+func (t *Tracker) WithoutReconciles(ctx context.Context, write func() error) (woken []Request, err error) {
+	t.update(func() { t.frozen = true })
+	defer t.update(func() { t.frozen = false })
+	if err := write(); err != nil {
+		return nil, err
+	}
+	var informers []*informer
+	var now revision
+	var deleted bool
+	t.update(func() { informers, now, deleted = slices.Clone(t.informers), t.lastWrite, t.unnumbered })
+	if deleted {
+		if now, err = currentRevision(ctx, informers); err != nil {
+			return nil, err
 		}
-		t.audit.outcomes, t.audit.wrote = nil, false
-	})
-	return outcomes
-}
-
-func (a *audit) begin(q *queue, run *Run) {
-	if a != nil {
-		a.running[run] = &Outcome{Run: *run, Request: Request{queue: q, Key: run.Key}}
-		a.outcomes = append(a.outcomes, a.running[run])
 	}
-}
-
-func (a *audit) end(run *Run) {
-	if a != nil && a.running[run] != nil {
-		a.running[run].Run = *run
-		delete(a.running, run)
+	if err := t.deliver(ctx, informers, now); err != nil {
+		return nil, err
 	}
-}
-
-// sendWrite lays a write's changes to its run. One sent without a reconcile's context goes to whoever is running:
-// requests are forced one at a time, so that is mostly one.
-func (t *Tracker) sendWrite(run *Run, req *http.Request, next http.RoundTripper) (*http.Response, error) {
-	var judge *effect.Judge
-	var authors []*Outcome
 	t.update(func() {
-		if t.audit == nil {
-			return
-		}
-		judge, t.audit.wrote = t.audit.judge, true
-		for running, outcome := range t.audit.running {
-			if run == nil || run == running {
-				authors = append(authors, outcome)
+		for _, q := range t.queues {
+			for req := range q.pending {
+				woken = append(woken, Request{queue: q, Key: req.NamespacedName})
 			}
 		}
 	})
-	if len(authors) == 0 {
-		return next.RoundTrip(req)
-	}
-	resp, changes, err := judge.Send(req, next)
-	t.update(func() {
-		for _, author := range authors {
-			for _, change := range changes {
-				if run != nil || change.Kind.Kind != "Lease" { // Leader election renews its own in the background.
-					author.Changes = append(author.Changes, change)
-				}
+	return woken, nil
+}
+
+// Dependents returns the cached objects that have an owner with this UID.
+func (t *Tracker) Dependents(owner types.UID) (dependents []effect.Ref) {
+	t.mu.Lock()
+	informers := slices.Clone(t.informers)
+	t.mu.Unlock()
+	owns := func(ref metav1.OwnerReference) bool { return ref.UID == owner }
+	for _, i := range informers {
+		for _, item := range i.GetStore().List() {
+			if obj, ok := item.(client.Object); ok && slices.ContainsFunc(obj.GetOwnerReferences(), owns) {
+				dependents = append(dependents, effect.Ref{Kind: i.gvk, Key: client.ObjectKeyFromObject(obj)})
 			}
 		}
-	})
-	return resp, err
+	}
+	return dependents
 }

@@ -129,7 +129,7 @@ func (i *informer) receive(event watch.Event) {
 		i.received[name] = at
 	}
 	i.lastEvent = at
-	i.tracker.kindAt[at] = i.kind
+	i.tracker.changeAt[at] = change{i.gvk.GroupKind(), name}
 }
 
 // kindIsGone reports that the kind's CRD was removed.

@@ -63,6 +63,9 @@ func (i *informer) unchangedBetween(
 		if i.changedAnotherKind(at) {
 			continue // the same as the revision before it
 		}
+		if i.willHearOf(at) {
+			return false, nil
+		}
 		if history[at] == nil {
 			listed, _, err := i.probe(ctx, metav1.ListOptions{
 				ResourceVersion:      at.String(),
@@ -100,8 +103,17 @@ func (i *informer) sawKindEmptied() bool {
 func (i *informer) changedAnotherKind(at revision) bool {
 	i.tracker.mu.Lock()
 	defer i.tracker.mu.Unlock()
-	kind := i.tracker.kindAt[at]
+	kind := i.tracker.changeAt[at].kind.Kind
 	return kind != "" && i.kind != "" && kind != i.kind
+}
+
+// willHearOf reports whether the revision changed an object of which the informer holds an older version.
+func (i *informer) willHearOf(at revision) bool {
+	i.tracker.mu.Lock()
+	defer i.tracker.mu.Unlock()
+	changed := i.tracker.changeAt[at]
+	held, holds := i.received[changed.name]
+	return holds && held < at && changed.kind == i.gvk.GroupKind()
 }
 
 // probe lists what the informer would, without telling it.

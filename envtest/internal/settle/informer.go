@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
@@ -23,6 +24,7 @@ type NewInformerFunc = func(
 type informer struct {
 	cache.SharedIndexInformer
 	tracker *Tracker
+	gvk     schema.GroupVersionKind
 	kind    string                         // without its group, since two groups may serve one store (Event)
 	source  cache.ListerWatcherWithContext // carries the cache's namespace and selectors
 
@@ -35,6 +37,7 @@ type informer struct {
 	listedAt  revision
 	lastEvent revision
 	news      uint64 // rises with each answer from the API server
+	excusedAt uint64 // the news of a refusal that no longer holds
 	watching  bool
 	lastErr   error
 	stopped   bool
@@ -50,7 +53,7 @@ func (t *Tracker) Informers(scheme *runtime.Scheme, newInformer NewInformerFunc)
 		lw cache.ListerWatcher, obj runtime.Object, resync time.Duration, indexers cache.Indexers,
 	) cache.SharedIndexInformer {
 		gvk, _ := apiutil.GVKForObject(obj, scheme) // without a kind the proof is only slower
-		i := &informer{tracker: t, kind: gvk.Kind, source: cache.ToListerWatcherWithContext(lw)}
+		i := &informer{tracker: t, gvk: gvk, kind: gvk.Kind, source: cache.ToListerWatcherWithContext(lw)}
 		i.SharedIndexInformer = newInformer(newFeed(i), obj, resync, indexers)
 		// The store is written before any handler is told, so an empty handler stands for it.
 		if _, err := i.AddEventHandler(cache.ResourceEventHandlerFuncs{}); err != nil {

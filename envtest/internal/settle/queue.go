@@ -1,6 +1,7 @@
 package settle
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -25,6 +26,7 @@ type queue struct {
 	limiter     rateLimiter
 	tracker     *Tracker
 	controller  string
+	gated       bool // by this module's builder
 
 	started, shutDown bool
 	pending           map[reconcile.Request]int // to its priority
@@ -32,7 +34,7 @@ type queue struct {
 	running           map[reconcile.Request]*followUp
 	retries           map[reconcile.Request]int
 	timers            map[reconcile.Request]*timer
-	known             map[reconcile.Request]bool // every request that has run
+	last              map[reconcile.Request]Run // of every request that has run
 }
 
 // followUp is the add that a controller is about to make for a reconcile's result.
@@ -50,7 +52,7 @@ func newQueue(t *Tracker, controller string) *queue {
 		running:    map[reconcile.Request]*followUp{},
 		retries:    map[reconcile.Request]int{},
 		timers:     map[reconcile.Request]*timer{},
-		known:      map[reconcile.Request]bool{},
+		last:       map[reconcile.Request]Run{},
 	}
 }
 
@@ -109,7 +111,7 @@ func (q *queue) isHeld(req reconcile.Request, opts priorityqueue.AddOpts) bool {
 		return true
 	}
 	q.retries[req]++
-	return q.retries[req] > harness.AwaitedRetries
+	return q.retries[req] > harness.AwaitedRetries || q.tracker.unpaced()
 }
 
 func (q *queue) enqueue(req reconcile.Request, priority int) (forward func()) {
@@ -157,13 +159,19 @@ func (q *queue) GetWithPriority() (req reconcile.Request, priority int, shutDown
 
 // take moves a request from pending to running, unless it is a repeat of one that has run.
 func (q *queue) take(req reconcile.Request) (taken bool) {
+	_ = q.tracker.await(context.Background(), func() string { // After a failure, nothing is held.
+		if q.tracker.frozen && !q.shutDown {
+			return "reconciles are held"
+		}
+		return ""
+	})
 	q.tracker.notify(func() {
 		if _, pending := q.pending[req]; !pending && q.repeats[req] > 0 {
 			q.repeats[req]--
 			return
 		}
 		delete(q.pending, req)
-		q.running[req], q.known[req], taken = nil, true, true
+		q.running[req], q.last[req], taken = nil, q.last[req], true
 	})
 	return taken
 }
@@ -192,7 +200,7 @@ func (q *queue) busyReason() string {
 		return fmt.Sprintf("controller %q has %s queued", q.controller, req)
 	}
 	for req, waiting := range q.timers {
-		if waiting.awaited {
+		if waiting.awaited && !q.tracker.advancing() {
 			return fmt.Sprintf("controller %q has a delayed event or a retry for %s", q.controller, req)
 		}
 	}

@@ -2,6 +2,7 @@ package settle
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -124,4 +125,25 @@ func withinAMinute(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	return ctx
+}
+
+func TestAdvanceIncludesWhatIsDueAtExactlyItsEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, q := NewWithT(t), wrap(priorityqueue.New[reconcile.Request](""))
+		defer q.ShutDown()
+		defer q.tracker.Hold()()
+		defer q.tracker.Record(Recording{})()
+		var runs atomic.Int32
+		go func() {
+			for req, shutDown := q.Get(); !shutDown; req, shutDown = q.Get() {
+				runs.Add(1)
+				q.Done(req)
+			}
+		}()
+		q.AddAfter(request, time.Hour)
+		g.Expect(q.tracker.Advance(t.Context(), time.Hour-1)).To(Succeed())
+		g.Expect(runs.Load()).To(BeZero())
+		g.Expect(q.tracker.Advance(t.Context(), 1)).To(Succeed())
+		g.Expect(runs.Load()).To(BeEquivalentTo(1))
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -29,20 +30,6 @@ func (r Run) Requeued() bool {
 // of two operators.
 type runKey struct{ tracker *Tracker }
 
-// Record notes each reconcile, in the order in which they begin, until stop is called.
-func (t *Tracker) Record() (stop func() []Run) {
-	t.update(func() { t.recording = true })
-	return func() (runs []Run) {
-		t.update(func() {
-			for _, run := range t.runs {
-				runs = append(runs, *run)
-			}
-			t.recording, t.runs = false, nil
-		})
-		return runs
-	}
-}
-
 // Controllers returns the names of the tracked controllers, sorted.
 func (t *Tracker) Controllers() []string {
 	t.mu.Lock()
@@ -60,12 +47,7 @@ func (q *queue) recorded(inner reconcile.Reconciler) reconcile.Reconciler {
 	t := q.tracker
 	return reconcile.Func(func(ctx context.Context, req reconcile.Request) (result reconcile.Result, err error) {
 		run := &Run{Controller: q.controller, Key: req.NamespacedName}
-		t.update(func() {
-			if t.recording {
-				t.runs = append(t.runs, run)
-			}
-			t.audit.begin(q, run)
-		})
+		t.update(func() { t.recording.begin(q, run) })
 		defer func() {
 			panicked := recover()
 			if panicked != nil {
@@ -73,9 +55,9 @@ func (q *queue) recorded(inner reconcile.Reconciler) reconcile.Reconciler {
 			}
 			t.update(func() {
 				run.Result, run.Err = result, err
-				t.audit.end(run)
+				t.recording.end(run, panicked != nil)
 				if _, fromQueue := q.running[req]; fromQueue {
-					q.running[req] = followUpOf(result, err)
+					q.running[req], q.last[req], t.lastEnded = followUpOf(result, err), *run, time.Now()
 				}
 			})
 			if panicked != nil {

@@ -44,8 +44,13 @@ func (t *Tracker) Settle(ctx context.Context) error {
 func (t *Tracker) attempt(ctx context.Context, lastReason *string) (settled bool, err error) {
 	var epoch uint64
 	var informers []*informer
+	var noted revision
+	var refused *informer
 	err = t.await(ctx, func() string {
-		epoch, informers = t.epoch, slices.Clone(t.informers)
+		epoch, informers, noted = t.epoch, slices.Clone(t.informers), t.lastWrite
+		if refused = t.refusedInformer(); refused != nil {
+			return ""
+		}
 		reason := t.busyReason()
 		if reason != "" {
 			*lastReason = reason
@@ -55,25 +60,50 @@ func (t *Tracker) attempt(ctx context.Context, lastReason *string) (settled bool
 	if err != nil {
 		return false, err
 	}
+	if refused != nil {
+		return false, refused.checkRights(ctx)
+	}
 
+	// The writes that are known cost no request to wait for, and they often lead to more work.
+	if err := t.deliver(ctx, informers, noted); err != nil || !t.stillAt(epoch) {
+		return false, err
+	}
 	now, err := currentRevision(ctx, informers)
+	if err == nil {
+		err = t.deliver(ctx, informers, now)
+	}
 	if err != nil {
 		return false, err
 	}
-	for _, i := range informers {
-		if err := i.awaitEvents(ctx, now); err != nil {
-			return false, err
-		}
-		if err := t.await(ctx, func() string { return i.slowHandler(now) }); err != nil {
-			return false, err
-		}
-	}
 
 	t.update(func() {
-		settled = t.epoch == epoch
-		maps.DeleteFunc(t.kindAt, func(at revision, _ string) bool { return at <= now })
+		maps.DeleteFunc(t.changeAt, func(at revision, _ change) bool { return at <= now })
+		if settled = t.epoch == epoch; settled {
+			if t.lastWrite, t.unnumbered = 0, false; t.recording != nil {
+				t.recording.stored = false
+			}
+		}
 	})
 	return settled, nil
+}
+
+func (t *Tracker) stillAt(epoch uint64) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.epoch == epoch
+}
+
+// deliver returns once every handler has returned from every event up to now.
+func (t *Tracker) deliver(ctx context.Context, informers []*informer, now revision) error {
+	for _, i := range informers {
+		if err := i.awaitEvents(ctx, now); err != nil {
+			return err
+		}
+		if err := t.await(ctx, func() string { return i.slowHandler(now) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // busyReason lists the work that is known without asking the API server.

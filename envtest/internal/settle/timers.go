@@ -1,6 +1,7 @@
 package settle
 
 import (
+	"cmp"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -12,8 +13,13 @@ import (
 type timer struct {
 	clock    *time.Timer
 	at       time.Time
+	order    uint64 // in which the timers were set
 	priority int
 	awaited  bool // Settle waits for it; otherwise Hold keeps it back
+}
+
+func (t *timer) before(other *timer) bool {
+	return cmp.Or(t.at.Compare(other.at), cmp.Compare(t.order, other.order)) < 0
 }
 
 // Stepping reports whether a Hold is in force.
@@ -44,7 +50,9 @@ func (t *Tracker) Hold() (release func()) {
 }
 
 func (q *queue) schedule(req reconcile.Request, after time.Duration, priority int, awaited bool) {
-	next := &timer{at: time.Now().Add(after), priority: priority, awaited: awaited}
+	t := q.tracker
+	t.timersSet++
+	next := &timer{at: t.now().Add(after), order: t.timersSet, priority: priority, awaited: awaited}
 	if earlier := q.cancelTimer(req); earlier != nil {
 		next.priority, next.awaited = max(priority, earlier.priority), awaited || earlier.awaited
 		if earlier.at.Before(next.at) {
@@ -52,18 +60,21 @@ func (q *queue) schedule(req reconcile.Request, after time.Duration, priority in
 		}
 	}
 	if awaited {
-		q.tracker.epoch++
+		t.epoch++
 	}
 	q.timers[req] = next
 	next.clock = time.AfterFunc(time.Until(next.at), func() {
 		q.change(func() func() {
-			if q.timers[req] != next || (q.tracker.holds > 0 && !next.awaited) {
+			if q.timers[req] != next || t.advancing() || t.holds > 0 && !next.awaited {
 				return nil
 			}
-			delete(q.timers, req)
-			return q.enqueue(req, next.priority)
+			return q.fire(req)
 		})
 	})
+}
+
+func (q *queue) fire(req reconcile.Request) (forward func()) {
+	return q.enqueue(req, q.cancelTimer(req).priority)
 }
 
 func (q *queue) cancelTimer(req reconcile.Request) *timer {

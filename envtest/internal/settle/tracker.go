@@ -7,6 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/quietwatch/quietwatch/internal/harness"
 )
@@ -19,20 +23,31 @@ type Tracker struct {
 	failure error         // why nothing will settle any more
 
 	informers []*informer
-	kindAt    map[revision]string // the kind that each watched revision changed
 	queues    []*queue
 	gates     []harness.Gate // only appended to
 	work      []*string      // reasons given to Busy
 
+	changeAt   map[revision]change // of the revisions that were watched or noted
+	lastWrite  revision            // the highest that was noted
+	unnumbered bool                // a noted write, such as a delete, has an unknown revision
+
 	holds     int
-	recording bool
-	runs      []*Run
-	audit     *audit // nil outside one
+	frozen    bool      // no reconcile may begin
+	virtual   time.Time // zero outside Advance
+	timersSet uint64
+	lastEnded time.Time
+	recording *recording // nil between steps
+}
+
+// change is the object that a revision changed.
+type change struct {
+	kind schema.GroupKind
+	name cache.ObjectName
 }
 
 // NewTracker returns a Tracker that has seen nothing.
 func NewTracker() *Tracker {
-	return &Tracker{kindAt: map[revision]string{}}
+	return &Tracker{changeAt: map[revision]change{}}
 }
 
 // Busy keeps Settle from returning until done is called. Calling done twice is harmless.

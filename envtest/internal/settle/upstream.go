@@ -59,7 +59,7 @@ func (t *Tracker) Add(runnable manager.Runnable, add func(manager.Runnable) erro
 		own := ownQueue(name, limiter)
 		if gate, ok := own.(harness.Gate); ok {
 			gate.Observe(t, wrap)
-			t.update(func() { t.gates = append(t.gates, gate) })
+			t.update(func() { t.gates, q.gated = append(t.gates, gate), true })
 			return gate
 		}
 		return wrap(own)

@@ -1,30 +1,54 @@
-// Package effect tells what a write request really changed, by reading its object before and after.
+// Package effect tells what a write request really changed, by comparing its object before and after it.
 package effect
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"io"
+	"mime"
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
+	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"github.com/quietwatch/quietwatch/internal/object"
+	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
 
-// Change is a difference of more than noise. Path is empty if the object came or went. The name is empty for a
-// create, whose name may be generated, and for the deletion of a collection.
-type Change struct {
-	Kind   schema.GroupVersionKind
-	Object client.ObjectKey
-	Path   string
+// Ref names an object.
+type Ref struct {
+	Resource schema.GroupVersionResource
+	Kind     schema.GroupVersionKind
+	Key      client.ObjectKey
+}
+
+// Write is what one request did to one object.
+type Write struct {
+	Ref
+	// Before and After are nil if the object was absent. If both are, the write could not be looked into.
+	Before, After *unstructured.Unstructured
+	// Paths are the differences of more than noise. An empty path says that the object came or went.
+	Paths []string
+	// Err is why the object could not be read.
+	Err error
+}
+
+// Stored reports whether the write may have caused an event.
+func (w Write) Stored() bool {
+	return w.Before == nil || w.After == nil || w.Before.GetResourceVersion() != w.After.GetResourceVersion()
 }
 
 // Judge judges writes to the API server at Host.
@@ -32,59 +56,80 @@ type Judge struct {
 	Host   string
 	Client dynamic.Interface
 	Mapper meta.RESTMapper
-
-	locks sync.Map // target to *sync.Mutex, so that no write is credited with another's changes
 }
 
-type target struct {
-	resource schema.GroupVersionResource
-	key      client.ObjectKey
+// requestTimeout bounds the judge's requests, since an audit's writes outlast its context.
+const requestTimeout = 30 * time.Second
+
+// NewJudge makes a Judge whose requests are not impersonated: an operator's role seldom lets it edit its own input.
+func NewJudge(cfg *rest.Config, mapper meta.RESTMapper) (*Judge, error) {
+	cfg = rest.CopyConfig(cfg)
+	cfg.Impersonate = rest.ImpersonationConfig{}
+	cfg.QPS, cfg.RateLimiter, cfg.Timeout = -1, nil, requestTimeout
+	cfg.WarningHandler, cfg.WarningHandlerWithContext = nil, rest.NoWarnings{} // They may quote values.
+	server, _, err := rest.DefaultServerUrlFor(cfg)
+	if err != nil {
+		return nil, err
+	}
+	live, err := dynamic.NewForConfig(cfg)
+	return &Judge{Host: server.Host, Client: live, Mapper: mapper}, err
 }
 
 // Send sends a write through next. A write that succeeds and cannot be looked into counts as a change.
-func (j *Judge) Send(req *http.Request, next http.RoundTripper) (*http.Response, []Change, error) {
+func (j *Judge) Send(req *http.Request, next http.RoundTripper) (*http.Response, []Write, error) {
 	at, ok := parse(req.URL.Path)
-	var kind schema.GroupVersionKind
-	if ok {
-		kind, _ = j.Mapper.KindFor(at.resource) // If it is unknown, the write fails.
-	}
-	if !ok || object.StoresNoState(kind.GroupKind()) || req.URL.Query().Has("dryRun") {
+	if !ok || req.URL.Query().Has("dryRun") {
 		resp, err := next.RoundTrip(req)
 		return resp, nil, err
 	}
-	whole := []Change{{Kind: kind, Object: at.key}}
-	judge := func() []Change { return whole }
+	kind, _ := j.Mapper.KindFor(at.resource) // If it is unknown, the write fails.
+	ref := Ref{at.resource, kind, at.key}
+	stateless, elsewhere := object.StoresNoState(kind.GroupKind()), req.URL.Host != j.Host
+	creates := req.Method == http.MethodPost && at.key.Name == ""
 
-	if isCreate := req.Method == http.MethodPost && at.key.Name == ""; !isCreate && req.URL.Host == j.Host {
-		lock, _ := j.locks.LoadOrStore(at, &sync.Mutex{})
-		lock.(*sync.Mutex).Lock()
-		defer lock.(*sync.Mutex).Unlock()
-		if before, err := j.read(req, at); err == nil {
-			judge = func() []Change {
-				after, err := j.read(req, at)
-				if err != nil {
-					return whole
-				}
-				return differences(whole[0], before, after)
-			}
-		}
+	var before, after versions
+	var unread error
+	if !creates && !stateless && !elsewhere {
+		before, unread = j.read(req, ref)
 	}
-	resp, err := next.RoundTrip(req)
+	resp, err := next.RoundTrip(askingForJSON(req))
 	if err != nil || resp.StatusCode >= http.StatusMultipleChoices {
 		return resp, nil, err
 	}
-	return resp, judge(), nil
+	reply := replyOf(req, resp, kind)
+	switch {
+	case stateless && (reply == nil || elsewhere):
+		return resp, nil, nil
+	case stateless:
+		return resp, []Write{{Ref: ref, After: reply}}, nil
+	case elsewhere || unread != nil || creates && reply == nil:
+		return resp, []Write{{Ref: ref, Paths: []string{""}, Err: unread}}, nil
+	case reply != nil:
+		after = versions{client.ObjectKeyFromObject(reply): reply}
+	default:
+		if after, unread = j.read(req, ref); unread != nil {
+			return resp, []Write{{Ref: ref, Paths: []string{""}, Err: unread}}, nil
+		}
+	}
+	return resp, differences(ref, before, after, patchOf(req)), nil
 }
 
-// read returns nil for an absent object, and a collection as one object.
-func (j *Judge) read(req *http.Request, at target) (*unstructured.Unstructured, error) {
-	ctx, resource := context.WithoutCancel(req.Context()), j.Client.Resource(at.resource).Namespace(at.key.Namespace)
-	if at.key.Name != "" {
-		obj, err := resource.Get(ctx, at.key.Name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			return nil, nil
+type versions map[client.ObjectKey]*unstructured.Unstructured
+
+// read returns the object or the collection that a request writes.
+func (j *Judge) read(req *http.Request, ref Ref) (versions, error) {
+	// The read ends with the request, but must not pass for one of the reconcile's own.
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer context.AfterFunc(req.Context(), cancel)()
+
+	resource := j.Client.Resource(ref.Resource).Namespace(ref.Key.Namespace)
+	if ref.Key.Name != "" {
+		obj, err := resource.Get(ctx, ref.Key.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, client.IgnoreNotFound(err)
 		}
-		return obj, err
+		return versions{ref.Key: obj}, nil
 	}
 	query := req.URL.Query()
 	list, err := resource.List(ctx, metav1.ListOptions{
@@ -93,39 +138,75 @@ func (j *Judge) read(req *http.Request, at target) (*unstructured.Unstructured, 
 	if err != nil {
 		return nil, err
 	}
-	return &unstructured.Unstructured{Object: map[string]any{"items": list.UnstructuredContent()["items"]}}, nil
+	found := versions{}
+	for i := range list.Items {
+		found[client.ObjectKeyFromObject(&list.Items[i])] = &list.Items[i]
+	}
+	return found, nil
 }
 
-func differences(whole Change, before, after *unstructured.Unstructured) (changes []Change) {
-	effect := object.EffectOf(before, after, object.Patch{})
-	if effect.Whole {
-		changes = append(changes, whole)
+// askingForJSON makes the reply readable without the object's Go type. Clients decode whatever they are sent.
+func askingForJSON(req *http.Request) *http.Request {
+	if accept := req.Header.Get("Accept"); accept == "" || strings.Contains(accept, ";as=") {
+		return req
 	}
-	for _, path := range effect.Paths {
-		changes = append(changes, Change{Kind: whole.Kind, Object: whole.Object, Path: path.String()})
-	}
-	return changes
+	req = req.Clone(req.Context())
+	req.Header.Set("Accept", runtime.ContentTypeJSON)
+	return req
 }
 
-// parse finds the object in a request's path. For a subresource, that is the object that has it.
-func parse(path string) (at target, ok bool) {
-	parts := strings.Split(strings.Trim(path, "/"), "/")
-	root := slices.IndexFunc(parts, func(part string) bool { return part == "api" || part == "apis" })
-	if root < 0 {
-		return at, false
+// replyOf returns the object as the write left it, or nil if the reply does not say.
+func replyOf(req *http.Request, resp *http.Response, kind schema.GroupVersionKind) *unstructured.Unstructured {
+	if req.Method == http.MethodDelete || !strings.HasPrefix(resp.Header.Get("Content-Type"), runtime.ContentTypeJSON) {
+		return nil
 	}
-	if parts = parts[root:]; parts[0] == "api" {
-		parts = slices.Insert(parts, 1, "")
+	var body bytes.Buffer
+	_, err := body.ReadFrom(resp.Body)
+	obj := &unstructured.Unstructured{}
+	err = cmp.Or(err, obj.UnmarshalJSON(body.Bytes()))
+	resp.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(&body, resp.Body), resp.Body}
+	// A terminating object may have gone with this write.
+	if err != nil || obj.GroupVersionKind() != kind || obj.GetDeletionTimestamp() != nil {
+		return nil
 	}
-	if len(parts) < 4 {
-		return at, false
+	return obj
+}
+
+// patchOf returns the body of a patch that names its fields, so that it is not credited with another writer's changes.
+func patchOf(req *http.Request) (patch object.Patch) {
+	media, _, _ := mime.ParseMediaType(req.Header.Get("Content-Type"))
+	if req.Method != http.MethodPatch || req.GetBody == nil || strings.HasSuffix(req.URL.Path, "/scale") {
+		return patch
 	}
-	version, rest := schema.GroupVersion{Group: parts[1], Version: parts[2]}, parts[3:]
-	if len(rest) > 2 && rest[0] == "namespaces" && rest[2] != "status" && rest[2] != "finalize" {
-		at.key.Namespace, rest = rest[1], rest[2:]
+	body, err := req.GetBody()
+	if err != nil {
+		return patch
 	}
-	if at.resource = version.WithResource(rest[0]); len(rest) > 1 {
-		at.key.Name = rest[1]
+	if data, err := io.ReadAll(body); err != nil || yaml.Unmarshal(data, &patch.Body) != nil {
+		return object.Patch{}
 	}
-	return at, true
+	patch.Type = types.PatchType(media)
+	return patch
+}
+
+func differences(ref Ref, before, after versions, patch object.Patch) (writes []Write) {
+	keys := sets.KeySet(before).Union(sets.KeySet(after)).UnsortedList()
+	slices.SortFunc(keys, CompareKeys)
+	for _, ref.Key = range keys {
+		w := Write{Ref: ref, Before: before[ref.Key], After: after[ref.Key]}
+		effect := object.EffectOf(w.Before, w.After, patch)
+		if w.Paths = fieldpath.Strings(effect.Paths); effect.Whole {
+			w.Paths = slices.Insert(w.Paths, 0, "")
+		}
+		writes = append(writes, w)
+	}
+	return writes
+}
+
+// CompareKeys orders keys by namespace, and then by name.
+func CompareKeys(a, b client.ObjectKey) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }

@@ -1,0 +1,233 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quietwatch/quietwatch/envtest/internal/settle"
+	"github.com/quietwatch/quietwatch/envtest/internal/settle/effect"
+	"github.com/quietwatch/quietwatch/internal/object"
+)
+
+const fieldManager = "quietwatch-audit"
+
+// conflictRetries is enough to get a write in beside a reconciler that never rests.
+var conflictRetries = wait.Backoff{Steps: 200, Duration: time.Millisecond, Jitter: 5}
+
+// cluster makes the audit's writes. It remembers each object that the audit or the operator has written, as it was
+// before the trial and as it is now.
+type cluster struct {
+	tracker   *settle.Tracker
+	judge     *effect.Judge
+	hasStatus map[schema.GroupVersionResource]bool // as a subresource
+
+	mu         sync.Mutex                                // taken under the tracker's lock
+	original   map[effect.Ref]*unstructured.Unstructured // nil if it was absent
+	newest     map[effect.Ref]*unstructured.Unstructured // nil if it is absent
+	unreadKind string
+}
+
+func newCluster(tracker *settle.Tracker, judge *effect.Judge) *cluster {
+	return &cluster{
+		tracker: tracker, judge: judge, hasStatus: map[schema.GroupVersionResource]bool{},
+		original: map[effect.Ref]*unstructured.Unstructured{}, newest: map[effect.Ref]*unstructured.Unstructured{},
+	}
+}
+
+func (c *cluster) note(w effect.Write) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if w.Err != nil {
+		c.unreadKind = w.Kind.Kind
+	}
+	if w.Before == nil && w.After == nil || object.StoresNoState(w.Kind.GroupKind()) {
+		return
+	}
+	if _, touched := c.original[w.Ref]; !touched {
+		c.original[w.Ref] = w.Before
+	}
+	// The replies to writes that overlap can come in any order.
+	if known := c.newest[w.Ref]; known == nil || w.After == nil ||
+		object.OrderOf(known.GetResourceVersion(), w.After.GetResourceVersion()) != object.Newer {
+		c.newest[w.Ref] = w.After
+	}
+}
+
+func (c *cluster) wrote(ref effect.Ref, before, after *unstructured.Unstructured) {
+	w := effect.Write{Ref: ref, Before: before, After: after}
+	c.note(w)
+	c.tracker.NoteWrite(w)
+}
+
+// forget takes the present state for the original one.
+func (c *cluster) forget() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.original)
+}
+
+func (c *cluster) latest(ref effect.Ref) *unstructured.Unstructured {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.newest[ref]
+}
+
+func (c *cluster) unread() (kind string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.unreadKind
+}
+
+func (c *cluster) refOf(kind schema.GroupVersionKind, key client.ObjectKey) (effect.Ref, error) {
+	mapping, err := c.judge.Mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	if err != nil {
+		return effect.Ref{}, err
+	}
+	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
+		key.Namespace = ""
+	}
+	return effect.Ref{Resource: mapping.Resource, Kind: kind, Key: key}, nil
+}
+
+func (c *cluster) resource(ref effect.Ref) dynamic.ResourceInterface {
+	return c.judge.Client.Resource(ref.Resource).Namespace(ref.Key.Namespace)
+}
+
+func (c *cluster) get(ctx context.Context, ref effect.Ref) (*unstructured.Unstructured, error) {
+	obj, err := c.resource(ref).Get(ctx, ref.Key.Name, metav1.GetOptions{})
+	if client.IgnoreNotFound(err) == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.newest[ref] = obj
+	}
+	return obj, err
+}
+
+// update writes what change makes of the object, unless that is nil or the same. It returns the stored object.
+func (c *cluster) update(
+	ctx context.Context, ref effect.Ref, inStatus bool, change func(*unstructured.Unstructured) *unstructured.Unstructured,
+) (current *unstructured.Unstructured, err error) {
+	var subresource []string
+	if inStatus && c.statusIsSubresource(ctx, ref) {
+		subresource = []string{"status"}
+	}
+	current = c.latest(ref) // The write is locked to its version, so a stale one only costs a conflict.
+	err = retry.RetryOnConflict(conflictRetries, func() (err error) {
+		if current == nil {
+			if current, err = c.get(ctx, ref); err != nil {
+				return err
+			}
+		}
+		changed := change(current)
+		if changed == nil || reflect.DeepEqual(current, changed) {
+			return nil
+		}
+		stored, err := c.resource(ref).Update(ctx, changed, metav1.UpdateOptions{FieldManager: fieldManager}, subresource...)
+		if err == nil {
+			c.wrote(ref, current, stored)
+		}
+		current = stored
+		return err
+	})
+	return current, err
+}
+
+func (c *cluster) statusIsSubresource(ctx context.Context, ref effect.Ref) bool {
+	has, known := c.hasStatus[ref.Resource]
+	if !known {
+		_, err := c.resource(ref).Get(ctx, ref.Key.Name, metav1.GetOptions{}, "status")
+		has = !apierrors.IsNotFound(err)
+		if has || c.latest(ref) != nil { // Otherwise it is the object that was not found.
+			c.hasStatus[ref.Resource] = has
+		}
+	}
+	return has
+}
+
+// delete deletes an object as a user does, so a finalizer may hold it.
+func (c *cluster) delete(ctx context.Context, ref effect.Ref) error {
+	before, err := c.get(ctx, ref)
+	if err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	err = c.resource(ref).Delete(ctx, ref.Key.Name, metav1.DeleteOptions{
+		GracePeriodSeconds: ptr.To[int64](0), PropagationPolicy: ptr.To(metav1.DeletePropagationBackground),
+	})
+	if client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	after, err := c.get(ctx, ref)
+	if err = client.IgnoreNotFound(err); err == nil {
+		c.wrote(ref, before, after)
+	}
+	return err
+}
+
+// remove deletes an object whatever its finalizers.
+func (c *cluster) remove(ctx context.Context, ref effect.Ref) error {
+	_, err := c.update(ctx, ref, false, func(current *unstructured.Unstructured) *unstructured.Unstructured {
+		released := current.DeepCopy()
+		released.SetFinalizers(nil)
+		return released
+	})
+	if err = cmp.Or(client.IgnoreNotFound(err), c.delete(ctx, ref)); err == nil {
+		c.tracker.NoteWrite(effect.Write{Ref: ref}) // It may have gone with its last finalizer.
+	}
+	return err
+}
+
+// create makes an object again from a copy, unless it is there. Its dependents then get its new UID.
+func (c *cluster) create(ctx context.Context, ref effect.Ref, from *unstructured.Unstructured) error {
+	current, err := c.get(ctx, ref)
+	if err == nil && current.GetDeletionTimestamp() != nil && from.GetDeletionTimestamp() == nil {
+		err = c.remove(ctx, ref)
+	} else if err == nil {
+		return nil
+	}
+	if client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	created, err := c.resource(ref).Create(ctx, c.forCreation(from), metav1.CreateOptions{FieldManager: fieldManager})
+	if err != nil {
+		return err
+	}
+	c.wrote(ref, nil, created)
+	_, err = c.update(ctx, ref, true, func(current *unstructured.Unstructured) *unstructured.Unstructured {
+		withStatus := current.DeepCopy()
+		if status, set := from.Object["status"]; set {
+			withStatus.Object["status"] = status
+		}
+		return withStatus
+	})
+	return cmp.Or(err, c.adopt(ctx, from.GetUID(), created.GetUID()))
+}
+
+func (c *cluster) adopt(ctx context.Context, old, replacement types.UID) error {
+	for _, dependent := range c.tracker.Dependents(old) {
+		ref, err := c.refOf(dependent.Kind, dependent.Key)
+		if err == nil {
+			_, err = c.update(ctx, ref, false, func(current *unstructured.Unstructured) *unstructured.Unstructured {
+				return withOwnerUIDs(current, map[types.UID]types.UID{old: replacement})
+			})
+		}
+		if client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}

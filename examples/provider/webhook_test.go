@@ -1,0 +1,15 @@
+package main
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+var _ = It("defaults a Config's team, and keeps one that is given", func(ctx SpecContext) {
+	unowned, owned := newConfig("unowned"), newConfig("owned")
+	owned.Labels = map[string]string{teamLabel: "storage"}
+	create(ctx, unowned)
+	create(ctx, owned)
+	Expect(unowned.Labels).To(HaveKeyWithValue(teamLabel, "platform"))
+	Expect(owned.Labels).To(HaveKeyWithValue(teamLabel, "storage"))
+})
