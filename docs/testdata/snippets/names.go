@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -62,5 +63,5 @@ var (
 
 var _ = []any{
 	flag.Var, os.Getenv, time.Hour, DeferCleanup, Expect, apierrors.IsNotFound, cache.New,
-	builder.When, explain.Causes, handlers.ByPath, predicates.AnyOf, reads.Untracked,
+	builder.When, explain.Causes, handlers.ByPath, predicates.AnyOf, reads.Untracked, schema.ParseGroupKind,
 }

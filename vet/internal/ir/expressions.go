@@ -1,0 +1,287 @@
+package ir
+
+import (
+	"go/ast"
+	"go/token"
+	"slices"
+	"strings"
+
+	"go/types"
+)
+
+// maxZeroDepth is how deep the fields of a zero value are spelt out.
+const maxZeroDepth = 3
+
+var null = Node{Op: Const, Text: "nil"}
+
+func (t *translator) exprs(all []ast.Expr) (nodes []Node) {
+	for _, e := range all {
+		nodes = append(nodes, t.expr(e))
+	}
+	return nodes
+}
+
+func (t *translator) expr(e ast.Expr) Node {
+	known := t.info.Types[e]
+	switch {
+	case known.Value != nil:
+		return Node{Op: Const, Text: known.Value.ExactString()}
+	case known.IsNil():
+		return null
+	case isAPIObject(known.Type):
+		return Node{Op: Object, Text: typeID(known.Type), Site: t.site(e.Pos()), Kids: []Node{t.compute(e)}}
+	}
+	return t.compute(e)
+}
+
+func (t *translator) compute(e ast.Expr) Node {
+	switch e := e.(type) {
+	case *ast.ParenExpr:
+		return t.expr(e.X)
+	case *ast.StarExpr:
+		return t.expr(e.X)
+	case *ast.Ident:
+		return t.reference(t.info.Uses[e])
+	case *ast.SelectorExpr:
+		return t.selector(e)
+	case *ast.CallExpr:
+		return t.call(e)
+	case *ast.CompositeLit:
+		return t.composite(e, false)
+	case *ast.FuncLit:
+		fn := t.function("", e, t.info.TypeOf(e).(*types.Signature), e.Body)
+		t.fn.SetsUp, t.fn.Uses = t.fn.SetsUp || fn.SetsUp, append(t.fn.Uses, fn.Uses...)
+		return Node{Op: Closure, Func: fn}
+	case *ast.TypeAssertExpr:
+		return t.expr(e.X) // It panics, or gives its operand.
+	case *ast.IndexListExpr:
+		return t.expr(e.X)
+	case *ast.IndexExpr:
+		if is[*types.Signature](t.info.TypeOf(e.X)) {
+			return t.expr(e.X) // These are type arguments.
+		}
+		return Node{Op: Index, Kids: []Node{t.expr(e.X), t.expr(e.Index)}}
+	case *ast.UnaryExpr:
+		if literal, ok := ast.Unparen(e.X).(*ast.CompositeLit); ok && e.Op == token.AND {
+			return t.composite(literal, true)
+		}
+		if e.Op == token.NOT {
+			return Node{Op: Not, Kids: []Node{t.expr(e.X)}}
+		}
+	case *ast.BinaryExpr:
+		n := Node{Op: Binary, Text: e.Op.String(), Kids: []Node{t.expr(e.X), t.expr(e.Y)}}
+		if e.Op == token.EQL || e.Op == token.NEQ {
+			n.Text = equalityOf(t.info.TypeOf(e.X))
+		}
+		if e.Op == token.NEQ {
+			return Node{Op: Not, Kids: []Node{n}}
+		}
+		return n
+	}
+	return Node{}
+}
+
+// Two pointers to equal values are not the same pointer.
+func equalityOf(t types.Type) string {
+	if is[*types.Basic](t) {
+		return "=="
+	}
+	return "is"
+}
+
+func (t *translator) reference(obj types.Object) Node {
+	switch obj := obj.(type) {
+	case *types.Func:
+		return t.use(FuncRef, obj.Origin())
+	case *types.Var:
+		if isGlobal(obj) {
+			return t.use(Global, obj)
+		}
+		return t.variable(obj)
+	}
+	return Node{}
+}
+
+func (t *translator) use(op Op, obj types.Object) Node {
+	id := idOf(obj)
+	if t.fn.SetsUp = t.fn.SetsUp || declaresWatch(id); !slices.Contains(t.fn.Uses, id) {
+		t.fn.Uses = append(t.fn.Uses, id)
+	}
+	return Node{Op: op, Text: id}
+}
+
+func declaresWatch(id string) bool {
+	return id == Upstream+"source.Kind" || id == Library+"builder.Source" ||
+		strings.HasPrefix(id, Upstream+"builder.Builder.") || strings.HasPrefix(id, Library+"builder.Builder.")
+}
+
+func (t *translator) variable(v *types.Var) Node {
+	if t.volatile[v] || t.reassigned[v] && !declaredIn(v, t.node) {
+		return Node{}
+	}
+	return local(v)
+}
+
+func (t *translator) selector(e *ast.SelectorExpr) Node {
+	selection := t.info.Selections[e]
+	switch {
+	case selection == nil:
+		return t.reference(t.info.Uses[e.Sel])
+	case selection.Kind() == types.MethodExpr:
+		return Node{}
+	}
+	base := t.fields(t.expr(e.X), fieldsOf(selection), e.Sel.Pos())
+	if selection.Kind() == types.FieldVal {
+		return base
+	}
+	n := t.use(Method, selection.Obj().(*types.Func).Origin())
+	n.Kids = []Node{base}
+	return n
+}
+
+func (t *translator) fields(base Node, names []string, pos token.Pos) Node {
+	for _, name := range names {
+		if base = (Node{Op: Field, Text: name, Kids: []Node{base}}); name == "Generation" {
+			base.Site = t.site(pos)
+		}
+	}
+	return base
+}
+
+func (t *translator) call(e *ast.CallExpr) Node {
+	fun := ast.Unparen(e.Fun)
+	switch known := t.info.Types[fun]; {
+	case known.IsType():
+		if !types.IsInterface(known.Type) && updateOf(known.Type) != nil {
+			return Node{} // The value would keep the methods of its old type.
+		}
+		return t.expr(e.Args[0])
+	case known.IsBuiltin():
+		return t.builtin(e)
+	}
+	signature, ok := t.info.TypeOf(fun).Underlying().(*types.Signature)
+	args := t.exprs(e.Args)
+	if !ok || len(e.Args) == 1 && is[*types.Tuple](t.info.TypeOf(e.Args[0])) {
+		return Node{Kids: args}
+	}
+	if fixed := signature.Params().Len() - 1; signature.Variadic() && !e.Ellipsis.IsValid() {
+		args = append(args[:fixed:fixed], list(args[fixed:]...))
+	}
+	pos := fun.Pos()
+	if selector, ok := fun.(*ast.SelectorExpr); ok {
+		pos = selector.Sel.Pos() // A chain of calls spans many lines.
+	}
+	return Node{Op: Call, Site: t.site(pos), Kids: append([]Node{t.expr(fun)}, args...)}
+}
+
+func (t *translator) builtin(e *ast.CallExpr) Node {
+	switch types.ExprString(e.Fun) {
+	case "panic":
+		return Node{Op: Panic}
+	case "len":
+		return Node{Op: Len, Kids: t.exprs(e.Args)}
+	case "append":
+		if e.Ellipsis.IsValid() {
+			return Node{Op: Append, Kids: t.exprs(e.Args)}
+		}
+		return Node{Op: Append, Kids: []Node{t.expr(e.Args[0]), list(t.exprs(e.Args[1:])...)}}
+	case "make":
+		if len(e.Args) > 1 && is[*types.Slice](t.info.TypeOf(e)) && t.expr(e.Args[1]).Text == "0" {
+			return list()
+		}
+	}
+	return Node{}
+}
+
+// assertion names the type that an event's object must have. Every object has the common interfaces.
+func (t *translator) assertion(operand Node, to ast.Expr) Node {
+	n := Node{Op: Assert, Kids: []Node{operand}}
+	switch target := t.info.TypeOf(to); {
+	case is[*types.Pointer](target):
+		n.Text = typeID(target)
+	case slices.Contains([]string{
+		Upstream + "client.Object", "k8s.io/apimachinery/pkg/apis/meta/v1.Object", "k8s.io/apimachinery/pkg/runtime.Object",
+	}, typeID(target)):
+		n.Text = AnyObject
+	}
+	return n
+}
+
+func (t *translator) composite(e *ast.CompositeLit, pointer bool) Node {
+	typ := t.info.TypeOf(e)
+	if elided, ok := typ.Underlying().(*types.Pointer); ok {
+		typ, pointer = elided.Elem(), true
+	}
+	var values []Node
+	keys := map[string]Node{}
+	for _, element := range e.Elts {
+		if pair, ok := element.(*ast.KeyValueExpr); ok {
+			values = append(values, t.expr(pair.Value))
+			keys[types.ExprString(pair.Key)] = values[len(values)-1]
+		} else {
+			values = append(values, t.expr(element))
+		}
+	}
+	fields, isStruct := typ.Underlying().(*types.Struct)
+	switch {
+	case (is[*types.Slice](typ) || is[*types.Array](typ)) && len(keys) == 0 && !pointer:
+		return list(values...)
+	case !isStruct || strings.HasPrefix(typeID(typ), "k8s.io/"):
+		return Node{Kids: values}
+	}
+	record := t.record(typ, fields, func(i int) Node {
+		if value, set := keys[fields.Field(i).Name()]; set {
+			return value
+		} else if len(keys) == 0 && i < len(values) {
+			return values[i]
+		}
+		return t.zero(fields.Field(i).Type(), 1)
+	})
+	if record.Site = t.site(e.Pos()); pointer {
+		return Node{Op: Pointer, Kids: []Node{record}}
+	}
+	return record
+}
+
+func (t *translator) record(typ types.Type, fields *types.Struct, value func(i int) Node) Node {
+	n := Node{Op: Record, Text: typeID(typ), Update: updateOf(typ)}
+	if len(n.Update) > 0 {
+		t.fn.Uses = append(t.fn.Uses, n.Update[len(n.Update)-1])
+	}
+	for i := range fields.NumFields() {
+		if v := value(i); v.Op != Unknown || len(v.Kids) > 0 {
+			n.Kids = append(n.Kids, Node{Op: Field, Text: fields.Field(i).Name(), Kids: []Node{v}})
+		}
+	}
+	return n
+}
+
+func updateOf(typ types.Type) []string {
+	obj, indexes, _ := types.LookupFieldOrMethod(typ, true, nil, "Update")
+	method, ok := obj.(*types.Func)
+	if !ok {
+		return nil
+	}
+	return append(fieldNames(typ, indexes[:len(indexes)-1]), idOf(method.Origin()))
+}
+
+func (t *translator) zero(typ types.Type, depth int) Node {
+	if _, isParameter := types.Unalias(typ).(*types.TypeParam); typ == nil || isParameter {
+		return Node{}
+	}
+	switch underlying := typ.Underlying().(type) {
+	case *types.Signature:
+		return Node{Op: Const, Text: NoFunc}
+	case *types.Slice, *types.Interface, *types.Pointer:
+		return null
+	case *types.Basic:
+		if underlying.Info()&types.IsBoolean != 0 {
+			return Node{Op: Const, Text: "false"}
+		}
+	case *types.Struct:
+		if depth < maxZeroDepth && (depth == 0 || helps(typ)) && !strings.HasPrefix(typeID(typ), "k8s.io/") {
+			return t.record(typ, underlying, func(i int) Node { return t.zero(underlying.Field(i).Type(), depth+1) })
+		}
+	}
+	return Node{}
+}

@@ -1,0 +1,7 @@
+package v1
+
+type ObjectMeta struct{ Generation int64 }
+
+type ConfigMap struct{ ObjectMeta }
+
+type Secret struct{ ObjectMeta }

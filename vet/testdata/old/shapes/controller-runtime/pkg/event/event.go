@@ -1,0 +1,3 @@
+package event
+
+type UpdateEvent struct{ ObjectOld, ObjectNew any }
