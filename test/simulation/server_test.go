@@ -111,7 +111,9 @@ func (s server) Patch(ctx context.Context, obj client.Object, p client.Patch, _ 
 	})
 }
 
-func (s server) write(ctx context.Context, c call, subject, lock string, reply client.Object, change func(*widget)) error {
+func (s server) write(
+	ctx context.Context, c call, subject, lock string, reply client.Object, change func(*widget),
+) error {
 	var stored *widget
 	s.lock, _ = strconv.Atoi(lock)
 	_, err := s.do(c, subject, func() (string, error) {
@@ -148,7 +150,8 @@ type statusWriter struct {
 func (s statusWriter) Patch(
 	ctx context.Context, o client.Object, _ client.Patch, _ ...client.SubResourcePatchOption,
 ) error {
-	return s.server.write(ctx, patchStatus, string(reasons(nil, o.(*widget))), o.GetResourceVersion(), o, func(stored *widget) {
+	subject := string(reasons(nil, o.(*widget)))
+	return s.server.write(ctx, patchStatus, subject, o.GetResourceVersion(), o, func(stored *widget) {
 		o.(*widget).Status.DeepCopyInto(&stored.Status)
 	})
 }
