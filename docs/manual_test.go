@@ -2,16 +2,17 @@
 package docs_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
-	// So that go test's cache sees when the API changes.
 	_ "github.com/quietwatch/quietwatch/builder"
 	_ "github.com/quietwatch/quietwatch/envtest"
 	_ "github.com/quietwatch/quietwatch/explain"
@@ -19,8 +20,10 @@ import (
 )
 
 var (
-	goBlock = regexp.MustCompile("(?ms)^```go\n(.*?)^```")
-	link    = regexp.MustCompile(`\]\(([^)#:]+)(#[^)]*)?\)`)
+	goBlock     = regexp.MustCompile("(?ms)^```go\n(.*?)^```")
+	link        = regexp.MustCompile(`\]\(([^)#:]*)(#[^)]*)?\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	notInAnchor = regexp.MustCompile(`[^\w -]`)
 	// A snippet may leave what it makes to the reader.
 	forgiven = regexp.MustCompile(`^#|declared and not used|is not used$`)
 )
@@ -82,9 +85,19 @@ func TestWrongCodeWouldBeNoticed(t *testing.T) {
 func TestLinksLeadSomewhere(t *testing.T) {
 	for name, text := range pages() {
 		for _, match := range link.FindAllStringSubmatch(goBlock.ReplaceAllString(text, ""), -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(name), match[1])); err != nil {
+			target := filepath.Join(filepath.Dir(name), cmp.Or(match[1], filepath.Base(name)))
+			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", name, err)
+			} else if match[2] != "" && !slices.Contains(anchors(target), match[2]) {
+				t.Errorf("%s: %s has no heading %s", name, target, match[2])
 			}
 		}
 	}
+}
+
+func anchors(page string) (all []string) {
+	for _, match := range heading.FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
+		all = append(all, "#"+strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
+	}
+	return all
 }

@@ -2,6 +2,7 @@
 package snippets
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"os"
@@ -12,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -19,6 +21,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -41,22 +44,21 @@ var (
 	scheme            *runtime.Scheme
 	mgr, otherCluster ctrl.Manager
 	running           controller.Controller
-	reconciler        reconcile.Reconciler
+	r                 reconcile.Reconciler
+	lastHeartbeat     time.Time
 	c                 client.Client
 	key, childKey     client.ObjectKey
 	name              string
-	gpuPool, myShard  labels.Selector
-	overrides         pacing.Overrides
+	myShard           labels.Selector
 	cloud             external.Client[*v1.Bucket]
-	env, testEnv      *envtest.Environment
+	env               *envtest.Environment
 	op                *envtest.Operator
 
-	cluster, app      *v1.Cluster
+	app               *v1.Cluster
 	bucket            *v1.Bucket
 	secret            *corev1.Secret
 	deployment, child *appsv1.Deployment
 
-	flagsOf               func(*v1.Cluster) map[string]string
 	listClustersAndFilter handler.MapFunc
 	setUpControllers      func(ctrl.Manager) error
 )
@@ -64,4 +66,5 @@ var (
 var _ = []any{
 	flag.Var, os.Getenv, time.Hour, DeferCleanup, Expect, apierrors.IsNotFound, cache.New,
 	builder.When, explain.Causes, handlers.ByPath, predicates.AnyOf, reads.Untracked, schema.ParseGroupKind,
+	cmp.Or[int], metav1.Now, cluster.New, pacing.Waiting,
 }
