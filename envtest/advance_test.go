@@ -105,6 +105,21 @@ var _ = Describe("Advance", func() {
 		Expect(op.Advance(ctx, 2*time.Minute)).To(And(envtest.HaveChanged("maps"), envtest.HaveReconciled("secret")))
 	})
 
+	It("includes a reconcile that is running when it begins", func(ctx SpecContext) {
+		began, proceed := make(chan struct{}), make(chan struct{})
+		op := startWith(ctx, ctrl.Options{}, func(context.Context, ctrl.Request) (ctrl.Result, error) {
+			close(began)
+			<-proceed
+			return ctrl.Result{}, reconcile.TerminalError(errors.New("invalid"))
+		})
+		Expect(env.Client.Create(ctx, configMap("a"))).To(Succeed())
+		<-began
+		activity, err := op.Advance(within(ctx, 100*time.Millisecond), time.Hour)
+		close(proceed)
+		Expect(err).To(MatchError(ContainSubstring("is reconciling")))
+		Expect(activity).To(envtest.HaveReconciled("maps", key("a")))
+	})
+
 	It("fails after 10,000 reconciles, and on bad input", func(ctx SpecContext) {
 		op := startWith(ctx, ctrl.Options{}, every(time.Minute))
 		step(ctx, op, create(ctx, configMap("a")))

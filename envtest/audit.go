@@ -66,6 +66,7 @@ func (o *Operator) audit(ctx context.Context, name string, opts AuditOptions, ob
 		return Report{}, err
 	}
 	defer end()
+	defer o.tracker.Hold()()
 
 	found, err := audit.Run(ctx, o.tracker, o.judge, o.Manager.GetScheme(), audit.Options{
 		Skip: convert(opts.Skip, Match.internal), Accept: convert(opts.Accept, Match.internal), Deletions: opts.Deletions,

@@ -24,7 +24,7 @@ func ExampleMissNothing() {
 	// What Expect(op.Audit(ctx, secret)).To(envtest.MissNothing()) would report:
 	fmt.Println(envtest.MissNothing().FailureMessage(report))
 	// Output:
-	// Expected the audit to find no problem. Edits tried: 9, refused: 0. Misses: 1. Problems: 1.
+	// Expected the audit to find no problem. Edits tried: 9, refused: 0. Missed edits: 1. Problems: 1.
 	// 1. Missed: controller "app" did not reconcile shop/web after edits of Secret shop/login (data[token]).
 	//    A forced reconcile then changed ConfigMap shop/web (data[hash]).
 	//    No edit of it wakes the request. Check the filter and the handler of its watch, or add one:

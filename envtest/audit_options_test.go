@@ -93,6 +93,7 @@ var _ = Describe("AuditWith", func() {
 			report := s.audit(ctx, envtest.AuditOptions{Accept: matches{match}}, s.secret)
 			Expect(report.Problems).To(ConsistOf(HaveField("Accepted", accepted)), "%+v", match)
 			Expect(report.Missed).To(HaveLen(1))
+			Expect(strings.Contains(report.String(), "matched nothing: Accept[0]")).NotTo(Equal(accepted))
 			Expect(envtest.MissNothing().Match(report)).To(Equal(accepted))
 		}
 	})

@@ -34,7 +34,7 @@ type Report struct {
 	toleratesUnfinished bool
 	contexts            map[problemID]audit.Context
 	refusedAt           []Finding
-	doubts              []string
+	doubts, unused      []string
 }
 
 // Finding is a controller and an edited field. Path is empty if the object was deleted.
@@ -107,7 +107,8 @@ func newReport(found audit.Report) Report {
 	r := Report{
 		Tried: found.Tried, Refused: found.Refused, Incomplete: len(found.Doubts) > 0,
 		Missed: findings(found.Missed), Wasted: findings(found.Wasted), Restless: findings(found.Restless),
-		contexts: map[problemID]audit.Context{}, refusedAt: findings(found.RefusedAt), doubts: found.Doubts,
+		contexts: map[problemID]audit.Context{}, refusedAt: findings(found.RefusedAt),
+		doubts: found.Doubts, unused: found.Unused,
 	}
 	for _, p := range found.Problems {
 		problem := Problem{

@@ -2,6 +2,7 @@ package envtest_test
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -172,6 +173,13 @@ var _ = Describe("After an edit, an audit", func() {
 			return now.set(ctx, "secretVersion", "login@"+now.secret.ResourceVersion)
 		}, watchesSecret())
 		Expect(s.audit(ctx, plain, s.secret)).To(envtest.MissNothing())
+	})
+
+	It("does not mind a digest of a UID", func(ctx SpecContext) {
+		s := newShop(ctx, func(ctx context.Context, now shop) (ctrl.Result, error) {
+			return now.set(ctx, "secretVersion", fmt.Sprintf("%x", sha256.Sum256([]byte(now.secret.UID))))
+		}, watchesSecret())
+		Expect(s.audit(ctx, envtest.AuditOptions{Deletions: true}, s.secret)).To(envtest.MissNothing())
 	})
 
 	It("gives the fields back to a server-side apply", func(ctx SpecContext) {

@@ -42,7 +42,7 @@ func (r Report) problems() string {
 		missed := Problem{Reason: ReasonMissed, Controller: edits[0].Controller, Edits: edits}
 		r.Problems = append(slices.Clip(r.Problems), missed)
 	}
-	text := fmt.Sprintf("Edits tried: %d, refused: %d. Misses: %d. Problems: %d.",
+	text := fmt.Sprintf("Edits tried: %d, refused: %d. Missed edits: %d. Problems: %d.",
 		r.Tried, r.Refused, len(r.Missed), len(r.Problems))
 	if r.Incomplete {
 		text += strings.Join(append([]string{"\nThe audit is incomplete."}, r.doubts...), " ")
@@ -52,12 +52,15 @@ func (r Report) problems() string {
 		if p.Accepted {
 			label += " (accepted)"
 		} else if !r.failsFor(p) {
-			label += " (not a failure)"
+			label += " (tolerated)"
 		}
 		text += fmt.Sprintf("\n%d. %s: %s", i+1, label, strings.Join(explained{p, r.contexts[p.id()]}.lines(), "\n   "))
 	}
 	if more := len(r.Problems) - linesShown; more > 0 {
 		text += fmt.Sprintf("\nThere are %d more.", more)
+	}
+	if len(r.unused) > 0 {
+		text += "\nThese options matched nothing: " + strings.Join(r.unused, ", ") + "."
 	}
 	return text
 }

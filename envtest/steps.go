@@ -31,6 +31,7 @@ func (o *Operator) During(ctx context.Context, act func() error) (Activity, erro
 		return Activity{}, err
 	}
 	defer end()
+	defer o.tracker.Hold()()
 
 	if err := o.tracker.Settle(ctx); err != nil {
 		return Activity{}, fmt.Errorf("envtest: before act: %w", err)
@@ -69,6 +70,7 @@ func (o *Operator) Advance(ctx context.Context, d time.Duration) (Activity, erro
 			cancel(errTooMany)
 		}
 	}})()
+	defer o.tracker.Hold()() // This releases postponed requests, which must be recorded.
 	if err = o.tracker.Advance(ctx, d); errors.Is(context.Cause(ctx), errTooMany) {
 		err = errTooMany
 	}
@@ -78,7 +80,7 @@ func (o *Operator) Advance(ctx context.Context, d time.Duration) (Activity, erro
 	return newActivity(o.tracker.TakeOutcomes(), o.tracker.Controllers()), err
 }
 
-// beginStep holds the operator's requeues until end is called.
+// beginStep keeps other steps out until end is called.
 func (o *Operator) beginStep(name string) (end func(), err error) {
 	switch {
 	case o.cancelFunc() == nil:
@@ -87,9 +89,5 @@ func (o *Operator) beginStep(name string) (end func(), err error) {
 		return nil, fmt.Errorf("envtest: %s: another During is under way, or an Advance or an Audit: "+
 			"take one step at a time", name)
 	}
-	release := o.tracker.Hold()
-	return func() {
-		release()
-		o.step.Unlock()
-	}, nil
+	return o.step.Unlock, nil
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -71,6 +72,19 @@ func (r record) complete() record {
 }
 
 func (r record) adopted() bool { return r.name != r.created }
+
+// copyRecord leaves the other annotations as the caller read them, so that a later change of one is seen as an edit.
+func copyRecord(to, from client.Object) {
+	annotations := map[string]string{}
+	maps.Copy(annotations, to.GetAnnotations())
+	for _, key := range []string{CreateAttemptAnnotation, ExternalNameAnnotation, createdAnnotation} {
+		delete(annotations, key)
+		if value, set := from.GetAnnotations()[key]; set {
+			annotations[key] = value
+		}
+	}
+	to.SetAnnotations(annotations)
+}
 
 // write stores the record, if the object is still at obj's version.
 func write(ctx context.Context, c client.Client, obj client.Object, r record) error {

@@ -74,7 +74,7 @@ func (g *Guard[T]) call(ctx context.Context, obj T, n *notes, p permit) (string,
 	}
 	unrecorded := g.store(ctx, obj, n)
 	if err != nil {
-		n.failed(ctx, obj, err)
+		n.failed(ctx, g.kind.GroupKind(), obj, err)
 	} else {
 		n.failure = nil
 	}
@@ -127,7 +127,7 @@ func (g *Guard[T]) unknown(ctx context.Context, obj T, n *notes, p permit, err e
 	}
 	n.absentFor(obj, "")
 	n.repeatable = p.attempt
-	n.failed(ctx, obj, err)
+	n.failed(ctx, g.kind.GroupKind(), obj, err)
 	// No later reconcile looks for an attempt that has left the object.
 	if live, gone := g.read(ctx, obj); apierrors.IsNotFound(gone) || gone == nil && recordOf(live).attempt != p.attempt {
 		g.warn(ctx, obj, reasonOrphaned, fmt.Sprintf("The attempt %s may have created an outside resource, but the "+

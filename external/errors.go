@@ -53,7 +53,7 @@ type foreign struct {
 // outside names the call that failed.
 func outside(call string, err error) error {
 	if pacing.IsWaiting(err) {
-		return fmt.Errorf("%s: %w", call, err)
+		return fmt.Errorf("%s: %w", call, pace.Waiting{Reason: foreign{error: err}})
 	}
 	return fmt.Errorf("%s: %w", call, foreign{error: err})
 }

@@ -12,6 +12,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -231,5 +232,26 @@ var _ = Describe("a Guard", func() {
 		Expect(newGuard(neither).Create(ctx, w)).Error().To(MatchError(ContainSubstring(`"r-1" was created, but`)))
 		Expect(Live(ctx, successor).Annotations).To(BeEmpty())
 		expectEvent(ctx, "Warning", "Orphaned", ContainSubstring("r-1"))
+	})
+})
+
+var _ = Describe("an outside error within Waiting", func() {
+	It("does not pass for the object's not found", func(ctx SpecContext) {
+		sky.onCreate = func(ctx context.Context, _ int, _ func() string) (string, error) {
+			err := Env.Client.Get(ctx, KeyOf(Secret("parent")), &corev1.Secret{})
+			return "", external.Rejected(pacing.Waiting("for the parent: %w", err))
+		}
+		Do(ctx, Create(w))
+		_, err := newGuard(neither).Create(ctx, w)
+		Expect(pacing.IsWaiting(err)).To(BeTrue())
+		Expect(apierrors.IsNotFound(err)).To(BeFalse(), "IsNotFound(%v)", err)
+	})
+
+	It("does not pass for the object's conflict", func(ctx SpecContext) {
+		sky.onCreate = func(context.Context, int, func() string) (string, error) {
+			return "", external.Rejected(pacing.Waiting("for the parent: %w", errConflict))
+		}
+		Step(ctx, start(ctx, neither), Create(w))
+		Eventually(condition(ctx, "Synced")).Should(HaveField("Reason", "Waiting"))
 	})
 })

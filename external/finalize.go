@@ -20,17 +20,21 @@ func (r *reconciler[T]) finalize(ctx context.Context, obj T, n *notes) error {
 		return unsynced(obj, reasonInvalidPolicy, reconcile.TerminalError(
 			fmt.Errorf("the annotation %s must be delete or orphan", DeletionPolicyAnnotation)))
 	}
-	if stored := recordOf(obj).complete(); policy == "orphan" && stored.name == "" && n.outcome == nil {
-		if stored.attempt != "" {
-			r.leave(ctx, obj, "whatever the attempt "+stored.attempt+" created")
-		}
+	id := recordOf(obj).complete().name
+	if attempt := recordOf(obj).attempt; policy == "orphan" && n.outcome == nil && id == "" && attempt != "" {
+		r.leave(ctx, obj, "whatever the attempt "+attempt+" created")
 		return nil
 	}
-	id, err := r.create(ctx, obj, n)
-	if err != nil {
-		return unsynced(obj, reasonDeleteFailed, err)
+	if policy != "orphan" || n.outcome != nil { // To leave a resource, nothing need be asked of the cloud.
+		var err error
+		if id, err = r.create(ctx, obj, n); err != nil {
+			return unsynced(obj, reasonDeleteFailed, err)
+		}
 	}
 	stored := recordOf(obj).complete()
+	if annotation(obj, CreateAttemptAnnotation) == "" && annotation(obj, createdAnnotation) != id {
+		stored.created = annotation(obj, createdAnnotation) // A person has removed the attempt, and given another name.
+	}
 	var left []string // In one event, since the recorder would merge two.
 	if id != "" && policy != "orphan" && (policy == "delete" || !stored.adopted()) {
 		if err := r.remove(ctx, obj, n, id, stored.adopted()); err != nil {
@@ -75,5 +79,6 @@ func (r *reconciler[T]) remove(ctx context.Context, obj T, n *notes, id string, 
 
 func (r *reconciler[T]) leave(ctx context.Context, obj T, what string) {
 	note := "The object goes, and leaves " + what
-	report.Event{Type: corev1.EventTypeNormal, Reason: "ResourceLeft", Action: "Delete", Note: note}.Send(ctx, r.events, obj)
+	event := report.Event{Type: corev1.EventTypeNormal, Reason: "ResourceLeft", Action: "Delete", Note: note}
+	event.Send(ctx, r.events, obj)
 }

@@ -89,7 +89,7 @@ func (g *Guard[T]) create(ctx context.Context, obj T, n *notes) (string, error) 
 	}
 	stored := recordOf(obj)
 	if name := stored.complete().name; name != "" {
-		if err := g.mend(ctx, obj, n, stored); err != nil {
+		if err := g.confirmName(ctx, obj, n, stored); err != nil {
 			return "", err
 		}
 		if n.failure, n.reported, n.repeatable = nil, "", ""; n.absent.id != name {
@@ -111,9 +111,9 @@ func (g *Guard[T]) create(ctx context.Context, obj T, n *notes) (string, error) 
 		return "", err
 	case live.GetResourceVersion() == obj.GetResourceVersion() && recordOf(live) == stored:
 		return g.resolve(ctx, obj, n, permit{attempt: stored.attempt, asked: asked})
-	case recordOf(live).name != "":
-		obj.SetAnnotations(live.GetAnnotations())
-		return recordOf(live).name, nil
+	case recordOf(live).name != "" && !recordOf(live).claimed():
+		copyRecord(obj, live)
+		return g.settled(obj, n, recordOf(live).name)
 	}
 	resource := schema.GroupResource{Group: g.kind.Group, Resource: g.kind.Kind}
 	return "", apierrors.NewConflict(resource, obj.GetName(), errors.New("it has changed since it was read"))

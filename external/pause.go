@@ -2,14 +2,15 @@ package external
 
 import (
 	"context"
-	"github.com/quietwatch/quietwatch/internal/object"
 	"maps"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 
+	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/object/compare"
 	"github.com/quietwatch/quietwatch/internal/pace"
 	"github.com/quietwatch/quietwatch/internal/runctx"
@@ -21,7 +22,7 @@ import (
 
 // reconciling is a reconcile of this module's builder.
 type reconciling interface {
-	PauseAfter(annotation string, failures int, waiting bool) time.Duration
+	PauseAfter(kind schema.GroupKind, annotation string, failures int, waiting bool) time.Duration
 	EndsPause() bool
 }
 
@@ -43,7 +44,7 @@ type paused struct {
 
 func (p paused) Unwrap() error { return p.error }
 
-func (n *notes) failed(ctx context.Context, obj client.Object, err error) {
+func (n *notes) failed(ctx context.Context, kind schema.GroupKind, obj client.Object, err error) {
 	f := &failure{
 		err: err, object: obj.DeepCopyObject().(client.Object), run: controller.ReconcileIDFromContext(ctx),
 		count: 1, at: time.Now(),
@@ -53,7 +54,7 @@ func (n *notes) failed(ctx context.Context, obj client.Object, err error) {
 		f.count = n.failure.count + 1
 	}
 	if run, ok := runctx.From[reconciling](ctx); ok {
-		f.pause = run.PauseAfter(CreateAttemptAnnotation, f.count, waiting)
+		f.pause = run.PauseAfter(kind, CreateAttemptAnnotation, f.count, waiting)
 	} else {
 		f.pause = pace.DefaultBackoff(f.count)
 	}
@@ -89,12 +90,14 @@ func (f *failure) editedIn(obj client.Object) bool {
 	if object.OrderOf(obj.GetResourceVersion(), f.object.GetResourceVersion()) != object.Newer {
 		return false
 	}
-	others := func(o client.Object) map[string]string {
-		annotations := maps.Clone(o.GetAnnotations())
-		delete(annotations, CreateAttemptAnnotation)
-		return annotations
+	// An annotation that is only missing does not count, because a cache transform may strip it.
+	for key, value := range obj.GetAnnotations() {
+		if earlier, set := f.object.GetAnnotations()[key]; key != CreateAttemptAnnotation && (!set || earlier != value) {
+			return true
+		}
 	}
-	return compare.Content.Differs(f.object, obj) || !maps.Equal(others(f.object), others(obj)) ||
+	return compare.Content.Differs(f.object, obj) || !maps.Equal(f.object.GetLabels(), obj.GetLabels()) ||
+		!compare.Equal(f.object.GetOwnerReferences(), obj.GetOwnerReferences()) ||
 		object.Terminating(f.object) != object.Terminating(obj) ||
 		recordOf(f.object).attempt != "" && recordOf(obj).attempt == ""
 }

@@ -10,11 +10,15 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/quietwatch/quietwatch/builder"
 	"github.com/quietwatch/quietwatch/envtest"
 	"github.com/quietwatch/quietwatch/external"
 	"github.com/quietwatch/quietwatch/handlers"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 	. "github.com/quietwatch/quietwatch/internal/testing/testrig"
 	"github.com/quietwatch/quietwatch/pacing"
 )
@@ -90,6 +94,13 @@ var _ = Describe("the pause after a failed Create", func() {
 		expectOwns(ctx, "r-2")
 	})
 
+	It("passes in a test's Advance", func(ctx SpecContext) {
+		run(ctx, hour, errCloud, plain)
+		Expect(op.Advance(ctx, 50*time.Minute)).NotTo(envtest.HaveWritten())
+		Expect(op.Advance(ctx, 20*time.Minute)).To(envtest.HaveFailed())
+		Expect(sky.creates()).To(Equal(2))
+	})
+
 	It("is not ended by a change that wakes nobody", func(ctx SpecContext) {
 		run(ctx, hour, notReady, plain)
 		ready.Store(true)
@@ -107,5 +118,101 @@ var _ = Describe("the pause after a failed Create", func() {
 				Expect(sky.calls[i+1].Sub(sky.calls[i])).To(BeNumerically(">=", pause))
 			}
 		})
+	})
+})
+
+var _ = Describe("a pause of an hour", func() {
+	// expectPause refuses each Create with a text of its own, as a cloud does that quotes a request id.
+	expectPause := func(ctx context.Context, op *envtest.Operator, b *builder.Builder) {
+		GinkgoHelper()
+		sky.onCreate = func(_ context.Context, n int, _ func() string) (string, error) {
+			return "", external.Rejected(pacing.Waiting("over quota (request %d)", n))
+		}
+		Expect(b.WithPacing(pacing.Policy{MinPollInterval: time.Hour}).
+			Complete(Must(external.NewReconciler(op.Manager, &widget{}, sky)))).To(Succeed())
+		Start(ctx, op)
+		Step(ctx, op, Create(w))
+		Expect(sky.creates()).To(Equal(1), "calls of Create")
+	}
+
+	It("holds if the cache drops kubectl's annotation", func(ctx SpecContext) {
+		w.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: "{}"}
+		op := NewOperator(func(opts *manager.Options) {
+			opts.Cache.DefaultTransform = func(in any) (any, error) {
+				if obj, ok := in.(client.Object); ok {
+					delete(obj.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+				}
+				return in, nil
+			}
+		})
+		expectPause(ctx, op, builder.ControllerManagedBy(op.Manager).For(&widget{}))
+	})
+
+	It("holds without Instrument", func(ctx SpecContext) {
+		op := NewPlainOperator()
+		expectPause(ctx, op, builder.ControllerManagedBy(op.Manager).For(&widget{}))
+	})
+
+	It("holds without Instrument, when Watches stands in for For", func(ctx SpecContext) {
+		w.Finalizers = []string{finalizer}
+		op := NewPlainOperator()
+		expectPause(ctx, op, builder.ControllerManagedBy(op.Manager).Named("watches").
+			Watches(&widget{}, &handler.EnqueueRequestForObject{}))
+	})
+
+	It("holds for two objects whose Create lists their kind", func(ctx SpecContext) {
+		op := NewOperator()
+		sky.onCreate = func(ctx context.Context, n int, _ func() string) (string, error) {
+			if err := op.Manager.GetClient().List(ctx, &testapi.WidgetList{}); err != nil {
+				return "", external.Rejected(err)
+			}
+			return "", external.Rejected(pacing.Waiting("over quota (request %d)", n))
+		}
+		Expect(builder.ControllerManagedBy(op.Manager).For(&widget{}).WatchesReads().
+			WithPacing(pacing.Policy{MinPollInterval: time.Hour}).
+			Complete(Must(external.NewReconciler(op.Manager, &widget{}, sky)))).To(Succeed())
+		Start(ctx, op)
+		Step(ctx, op, Create(w), Create(Widget("sibling", testapi.Spec{})))
+		// Each may be woken by the other's arrival, finalizer and first status.
+		Expect(sky.creates()).To(BeNumerically("<=", 8), "calls of Create")
+	})
+
+	It("holds in the plain case", func(ctx SpecContext) {
+		op := NewOperator()
+		expectPause(ctx, op, builder.ControllerManagedBy(op.Manager).For(&widget{}))
+	})
+})
+
+var _ = Describe("outside this module's builder, the pause", func() {
+	const failures = 15 // They make a pause of over a minute.
+	var guard *external.Guard[*widget]
+	fail := func(ctx context.Context, duringLast ...Act) {
+		GinkgoHelper()
+		sky.onCreate = func(ctx context.Context, n int, _ func() string) (string, error) {
+			if n == failures {
+				Do(ctx, duringLast...)
+			}
+			return "", external.Rejected(errCloud)
+		}
+		guard = newGuard(neither)
+		Do(ctx, Create(w))
+		for range failures {
+			Do(ctx, Resize(w))
+			Expect(guard.Create(ctx, w)).Error().To(MatchError(errCloud))
+		}
+		Expect(sky.creates()).To(Equal(failures))
+	}
+
+	It("is ended by an edit of a label", func(ctx SpecContext) {
+		fail(ctx)
+		Do(ctx, Relabel(w, "team", "a"))
+		_, _ = guard.Create(ctx, Live(ctx, w))
+		Expect(sky.creates()).To(Equal(failures + 1))
+	})
+
+	It("is ended by an annotation that was set during the failed Create", func(ctx SpecContext) {
+		fail(ctx, Annotate(same(), "quietwatch.dev/reconcile-requested-at", "now"))
+		_, _ = guard.Create(ctx, Live(ctx, w))
+		Expect(sky.creates()).To(Equal(failures + 1))
 	})
 })

@@ -215,3 +215,10 @@ var _ = Describe("the reconciler", func() {
 		Expect(external.NewGuard[*widget](mgr, w, sky, external.WithVisibilityLag(-1))).Error().To(HaveOccurred())
 	})
 })
+
+var _ = It("an object keeps its resource through an audit with deletions", func(ctx SpecContext) {
+	op := start(ctx, neither)
+	Step(ctx, op, Create(w))
+	Expect(op.AuditWith(ctx, envtest.AuditOptions{Deletions: true}, w)).To(envtest.MissNothing())
+	expectOwns(ctx, "r-1")
+})

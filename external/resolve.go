@@ -54,17 +54,22 @@ func (g *Guard[T]) stop(ctx context.Context, obj T, n *notes, attempt string) er
 	return ErrOutcomeUnknown
 }
 
-// mend puts back a name that was lost, and checks one that a person gave to the attempt where a Finder can.
-func (g *Guard[T]) mend(ctx context.Context, obj T, n *notes, stored record) error {
+// confirmName puts back a name that was lost, and checks one that a person gave to the attempt where a Finder can.
+func (g *Guard[T]) confirmName(ctx context.Context, obj T, n *notes, stored record) error {
 	switch {
 	case stored.name == "":
 		return write(ctx, g.client, obj, stored.complete())
 	case !stored.claimed() || g.finder == nil:
 		return nil
 	}
+	overdue := n.absentFor(obj, "") >= g.lag
 	id, err := g.find(ctx, obj, n, stored.attempt)
 	if err != nil {
 		return err
+	}
+	if id == "" && !overdue {
+		return pacing.Waiting("the attempt may have created a resource that is too new to be found, so the name %q is "+
+			"checked until the visibility lag of %s has passed", stored.name, g.lag)
 	}
 	if stored.created = id; id == "" {
 		stored.attempt = "" // The person has named something else, which is adopted.

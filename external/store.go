@@ -61,16 +61,18 @@ func (g *Guard[T]) storeOnce(ctx context.Context, obj T, known outcome, trusted 
 		}
 	}
 	stored, want := recordOf(current), record{known.attempt, known.id, known.id}
+	// The attempt created nothing, so a resource that a person has named meanwhile is adopted.
+	withdrawn := known.id == "" && stored.attempt == known.attempt && stored.created == ""
 	switch {
-	case known.id == "" && stored == record{attempt: known.attempt} && g.repeatable:
+	case withdrawn && g.repeatable:
 		// After this deadline, another replica may have repeated the attempt, so it must stay.
 		inTime, cancel := context.WithDeadline(ctx, known.asked.Add(g.patience()))
 		defer cancel()
-		if ctx, want = inTime, (record{}); time.Since(known.asked) >= g.patience() {
+		if ctx, want = inTime, (record{name: stored.name}); time.Since(known.asked) >= g.patience() {
 			want = stored
 		}
-	case known.id == "" && stored == record{attempt: known.attempt}:
-		want = record{}
+	case withdrawn:
+		want = record{name: stored.name}
 	case known.id == "" || stored.name == known.id && stored.attempt != "":
 		want = stored
 	case stored.claimed() && stored.attempt == known.attempt:
@@ -92,7 +94,7 @@ func (g *Guard[T]) storeOnce(ctx context.Context, obj T, known outcome, trusted 
 		}
 	}
 	// A stale obj keeps its version, or its next update would undo what it has not seen.
-	obj.SetAnnotations(current.GetAnnotations())
+	copyRecord(obj, current)
 	return nil
 }
 

@@ -75,7 +75,7 @@ type Controller struct {
 	tracker *tracking.Tracker // nil without WatchesReads
 	tracked sync.Map          // object.InformerKey to *Watch
 
-	pausePath atomic.Pointer[string] // set once package external has paused; see run.EndsPause
+	pausing atomic.Pointer[pausing] // nil until package external has paused a request
 
 	lifetime context.Context // set before the first reconcile
 

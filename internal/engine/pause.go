@@ -5,16 +5,24 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
 
 // Package external pauses after a failed attempt, because the annotation of each attempt wakes the controller.
 
+// pausing is the kind whose attempts fail, and the path of that annotation.
+type pausing struct {
+	kind schema.GroupKind
+	path string
+}
+
 // PauseAfter returns how long that pause is, by the controller's pacing.
-func (r *run) PauseAfter(annotation string, failures int, waiting bool) time.Duration {
+func (r *run) PauseAfter(kind schema.GroupKind, annotation string, failures int, waiting bool) time.Duration {
 	path := fieldpath.Path{{Name: "metadata"}, {Name: "annotations"}, {Name: annotation, Key: true}}.String()
-	r.controller.pausePath.Store(&path)
+	r.controller.pausing.Store(&pausing{kind, path})
 	r.askedOfPause.Store(true)
 	return r.controller.pacer.PauseAfter(failures, waiting)
 }
@@ -22,7 +30,8 @@ func (r *run) PauseAfter(annotation string, failures int, waiting bool) time.Dur
 // EndsPause reports whether anything has woken the request but the clock, its own writes and that annotation.
 func (r *run) EndsPause() bool {
 	r.askedOfPause.Store(true)
-	ends := r.wokenByOthers()
+	// When a test advances the time, the timer of the pause fires although the clock has not moved.
+	ends := r.wokenByOthers() || r.controller.gate.hooks.Unpaced() && r.journal.AnyCause(isTimer)
 	r.heldByPause.Store(!ends)
 	return ends
 }
@@ -36,17 +45,28 @@ func (r *run) carryCause() {
 
 func (r *run) wokenByOthers() bool {
 	c := r.controller
-	annotationPath := c.pausePath.Load()
-	return annotationPath != nil && r.journal.AnyCause(func(cause journal.Explanation) bool {
+	p := c.pausing.Load()
+	return p != nil && r.journal.AnyCause(func(cause journal.Explanation) bool {
 		if cause.Event != journal.Update {
-			return cause.Event != journal.Requeue && cause.Event != journal.Retry && cause.Event != journal.Waiting
+			return !isTimer(cause)
 		}
-		ownObject := c.primary != nil && cause.Kind == c.primary.Kind && cause.Object == r.request.NamespacedName
-		if slices.Contains(cause.Paths, *annotationPath) {
-			return !ownObject && len(cause.Paths) > 1
+		if cause.Kind.GroupKind() != p.kind || len(cause.Paths) == 0 {
+			return true
 		}
-		// Without Instrument, a change of the object's status may be the reconciler's own.
-		return c.instrumented || !ownObject || len(cause.Paths) == 0 ||
-			slices.ContainsFunc(cause.Paths, func(path string) bool { return !strings.HasPrefix(path, "status") })
+		own := cause.Object == r.request.NamespacedName
+		if own && slices.Contains(cause.Paths, p.path) {
+			return false
+		}
+		return slices.ContainsFunc(cause.Paths, func(path string) bool {
+			if own { // Without Instrument, a change of these may be the reconciler's own.
+				return c.instrumented || !strings.HasPrefix(path, "status") && path != "metadata.finalizers"
+			}
+			// Each failed attempt of another object changes these.
+			return path != p.path && path != "status.conditions[*].message"
+		})
 	})
+}
+
+func isTimer(cause journal.Explanation) bool {
+	return cause.Event == journal.Requeue || cause.Event == journal.Retry || cause.Event == journal.Waiting
 }

@@ -23,12 +23,6 @@ func withoutAssigned(obj *unstructured.Unstructured) *unstructured.Unstructured 
 			remove("spec", "clusterIP")
 			remove("spec", "clusterIPs")
 		}
-		remove("spec", "healthCheckNodePort")
-		ports, _ := spec["ports"].([]any)
-		for _, port := range ports {
-			fields, _ := port.(map[string]any)
-			delete(fields, "nodePort")
-		}
 	case "Job.batch":
 		if spec["manualSelector"] == true {
 			break
@@ -39,6 +33,37 @@ func withoutAssigned(obj *unstructured.Unstructured) *unstructured.Unstructured 
 			remove("spec", "template", "metadata", "labels", label)
 		}
 	}
+	return obj
+}
+
+func withoutNodePorts(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	if obj.GroupVersionKind().GroupKind().String() != "Service" {
+		return obj
+	}
+	obj = obj.DeepCopy()
+	spec, _ := obj.Object["spec"].(map[string]any)
+	delete(spec, "healthCheckNodePort")
+	ports, _ := spec["ports"].([]any)
+	for _, port := range ports {
+		fields, _ := port.(map[string]any)
+		delete(fields, "nodePort")
+	}
+	return obj
+}
+
+// These move on by themselves, and an operator that writes them cannot be made to go back.
+var (
+	generationPath = regexp.MustCompile(`((\b|_)generation|Generation)["\]]*$`)
+	clockText      = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?|(?i:generation)\W{0,3}\d+`)
+)
+
+// view is how an object is seen in a comparison. It may change its argument.
+type view func(*unstructured.Unstructured) *unstructured.Unstructured
+
+func exactly(obj *unstructured.Unstructured) *unstructured.Unstructured { return obj }
+
+func withoutClocks(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	replaceTexts(obj.Object, func(text string) string { return clockText.ReplaceAllLiteralString(text, "") })
 	return obj
 }
 
@@ -67,26 +92,30 @@ func renewIdentities(obj *unstructured.Unstructured, all []version) *unstructure
 			}
 		}
 	}
-	return &unstructured.Unstructured{Object: replaceTexts(obj.DeepCopy().Object, pairs).(map[string]any)}
-}
-
-// replaceTexts replaces whole words only, since a resourceVersion is a short number.
-func replaceTexts(value any, pairs []string) any {
-	switch value := value.(type) {
-	case string:
+	obj = obj.DeepCopy()
+	replaceTexts(obj.Object, func(text string) string {
 		for pair := range slices.Chunk(pairs, 2) {
-			if strings.Contains(value, pair[0]) {
-				value = regexp.MustCompile(`\b`+regexp.QuoteMeta(pair[0])+`\b`).ReplaceAllLiteralString(value, pair[1])
+			if strings.Contains(text, pair[0]) { // Only whole words count, since a resourceVersion is a short number.
+				text = regexp.MustCompile(`\b`+regexp.QuoteMeta(pair[0])+`\b`).ReplaceAllLiteralString(text, pair[1])
 			}
 		}
-		return value
+		return text
+	})
+	return obj
+}
+
+// replaceTexts changes a JSON value in place, and returns it.
+func replaceTexts(value any, replace func(string) string) any {
+	switch value := value.(type) {
+	case string:
+		return replace(value)
 	case map[string]any:
 		for key, entry := range value {
-			value[key] = replaceTexts(entry, pairs)
+			value[key] = replaceTexts(entry, replace)
 		}
 	case []any:
 		for i, element := range value {
-			value[i] = replaceTexts(element, pairs)
+			value[i] = replaceTexts(element, replace)
 		}
 	}
 	return value

@@ -34,10 +34,12 @@ type auditor struct {
 	subjects []*subject
 	report   Report
 
-	restless []Finding                // what changes on every run, in the cluster's present state
-	failing  sets.Set[settle.Request] // the requests that fail without any edit
-	findings findings
-	loggedAt time.Time
+	restless  []Finding                // what changes on every run, in the cluster's present state
+	failing   sets.Set[settle.Request] // the requests that fail without any edit
+	retrying  []settle.Request         // those that ask for a retry without any edit, so that it is only a poll
+	usedSkips []Match
+	findings  findings
+	loggedAt  time.Time
 }
 
 // Run audits the objects. The caller holds the tracker's timers meanwhile. Beside an error, it returns what it has
@@ -53,6 +55,8 @@ func Run(
 	err := a.run(ctx)
 	if err != nil {
 		a.report.Doubts = append(a.report.Doubts, "It stopped early, with an error.")
+	} else {
+		a.noteUnused()
 	}
 	if unread := a.cluster.unread(); unread != "" {
 		a.report.Doubts = append(a.report.Doubts, fmt.Sprintf("It could not read a %s that the operator wrote. "+
@@ -107,15 +111,14 @@ func (a *auditor) audit(ctx context.Context, s *subject) error {
 			log.FromContext(ctx).Info("The audit is running", "object", s.String(), "edit", n+1, "of", len(list),
 				"objectsLeft", len(a.subjects)-1-slices.Index(a.subjects, s))
 		}
-		if s.isImmutable(edit) || slices.ContainsFunc(a.Skip, func(m Match) bool { return m.skips(s, edit) }) {
+		if a.skips(func(m Match) bool { return m.skips(s, edit) }) || s.isImmutable(edit) {
 			continue
 		}
 		if err := a.tryValues(ctx, s, edit, true); err != nil {
 			return fmt.Errorf("%s of %s: %w", edit.Path, s, err)
 		}
 	}
-	skipped := slices.ContainsFunc(a.Skip, func(m Match) bool { return m.covers(s.finding("", "")) })
-	if !a.Deletions || skipped || !s.canBeCreatedAgain() {
+	if !a.Deletions || a.skips(func(m Match) bool { return m.covers(s.finding("", "")) }) || !canBeCreatedAgain(current) {
 		return nil
 	}
 	if err := a.try(ctx, &deletion{subject: s}); isRefusal(err) {
@@ -124,6 +127,30 @@ func (a *auditor) audit(ctx context.Context, s *subject) error {
 		return fmt.Errorf("the deletion of %s: %w", s, err)
 	}
 	return nil
+}
+
+func (a *auditor) skips(matches func(Match) bool) (skipped bool) {
+	for _, m := range a.Skip {
+		if matches(m) {
+			add(&a.usedSkips, m)
+			skipped = true
+		}
+	}
+	return skipped
+}
+
+// noteUnused names the entries that matched nothing, since that may be a misspelling.
+func (a *auditor) noteUnused() {
+	for i, m := range a.Skip {
+		if !slices.Contains(a.usedSkips, m) {
+			a.report.Unused = append(a.report.Unused, fmt.Sprintf("Skip[%d]", i))
+		}
+	}
+	for i, m := range a.Accept {
+		if !slices.ContainsFunc(a.findings.evidence, m.accepts) {
+			a.report.Unused = append(a.report.Unused, fmt.Sprintf("Accept[%d]", i))
+		}
+	}
 }
 
 // sibling lets a reference to one audited object be pointed at another of its kind.
@@ -155,7 +182,11 @@ func (a *auditor) tryValues(ctx context.Context, s *subject, edit edits.Edit, ta
 		}
 		if field, immutable := edit.Immutable(err); immutable {
 			s.immutable = append(s.immutable, field)
-			a.refused(ctx, s, field.Path.Whole().String())
+			path := field.Path.Whole().String()
+			a.report.RefusedAt = slices.DeleteFunc(a.report.RefusedAt, func(f Finding) bool {
+				return f == s.finding("", f.Path) && Below(f.Path, path)
+			})
+			a.refused(ctx, s, path)
 			return nil
 		}
 		if choices := edit.Choices(value, err); takeOffers && len(choices) > 1 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -39,6 +40,7 @@ type cluster struct {
 	mu         sync.Mutex                                // taken under the tracker's lock
 	original   map[effect.Ref]*unstructured.Unstructured // nil if it was absent
 	newest     map[effect.Ref]*unstructured.Unstructured // nil if it is absent
+	stale      []effect.Ref                              // written since in another API version
 	unreadKind string
 }
 
@@ -58,6 +60,12 @@ func (c *cluster) note(w effect.Write) {
 	if w.Before == nil && w.After == nil || object.StoresNoState(w.Kind.GroupKind()) {
 		return
 	}
+	for ref := range c.original {
+		if ref != w.Ref && ref.Key == w.Key && ref.Resource.GroupResource() == w.Resource.GroupResource() {
+			add(&c.stale, ref)
+			return
+		}
+	}
 	if _, touched := c.original[w.Ref]; !touched {
 		c.original[w.Ref] = w.Before
 	}
@@ -72,6 +80,20 @@ func (c *cluster) wrote(ref effect.Ref, before, after *unstructured.Unstructured
 	w := effect.Write{Ref: ref, Before: before, After: after}
 	c.note(w)
 	c.tracker.NoteWrite(w)
+}
+
+// refresh reads the objects again that were written in another API version than the one that is remembered.
+func (c *cluster) refresh(ctx context.Context) error {
+	c.mu.Lock()
+	stale := c.stale
+	c.stale = nil
+	c.mu.Unlock()
+	for _, ref := range stale {
+		if _, err := c.get(ctx, ref); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // forget takes the present state for the original one.
@@ -202,7 +224,7 @@ func (c *cluster) create(ctx context.Context, ref effect.Ref, from *unstructured
 	if client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	created, err := c.resource(ref).Create(ctx, c.forCreation(from), metav1.CreateOptions{FieldManager: fieldManager})
+	created, err := c.createFrom(ctx, ref, from)
 	if err != nil {
 		return err
 	}
@@ -214,19 +236,32 @@ func (c *cluster) create(ctx context.Context, ref effect.Ref, from *unstructured
 		}
 		return withStatus
 	})
-	return cmp.Or(err, c.adopt(ctx, from.GetUID(), created.GetUID()))
+	return cmp.Or(err, c.adopt(ctx, from, created))
 }
 
-func (c *cluster) adopt(ctx context.Context, old, replacement types.UID) error {
-	for _, dependent := range c.tracker.Dependents(old) {
-		ref, err := c.refOf(dependent.Kind, dependent.Key)
-		if err == nil {
-			_, err = c.update(ctx, ref, false, func(current *unstructured.Unstructured) *unstructured.Unstructured {
-				return withOwnerUIDs(current, map[types.UID]types.UID{old: replacement})
-			})
+// adopt looks among the kinds that the operator caches or has written.
+func (c *cluster) adopt(ctx context.Context, old, replacement *unstructured.Unstructured) error {
+	uids := map[types.UID]types.UID{old.GetUID(): replacement.GetUID()}
+	owns := func(owner metav1.OwnerReference) bool { return owner.UID == old.GetUID() }
+	for _, kind := range c.tracker.Kinds(c.judge.Mapper) {
+		ref, err := c.refOf(kind, client.ObjectKey{Namespace: old.GetNamespace()})
+		if err != nil || object.StoresNoState(kind.GroupKind()) {
+			continue // Its CRD has gone, or it has no owners.
 		}
-		if client.IgnoreNotFound(err) != nil {
+		list, err := c.resource(ref).List(ctx, metav1.ListOptions{})
+		if err != nil {
 			return err
+		}
+		for _, item := range list.Items {
+			if ref.Key = client.ObjectKeyFromObject(&item); !slices.ContainsFunc(item.GetOwnerReferences(), owns) {
+				continue
+			}
+			_, err = c.update(ctx, ref, false, func(current *unstructured.Unstructured) *unstructured.Unstructured {
+				return withOwnerUIDs(current, uids)
+			})
+			if client.IgnoreNotFound(err) != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -18,6 +18,9 @@ import (
 const (
 	// restlessRounds is how many forced runs in a row must find work, for a reconciler to count as restless.
 	restlessRounds = 10
+	// requeuedRounds is that number for a reconciler that asks to come back soon, as one does that adds a member at a
+	// time.
+	requeuedRounds = 100
 	// followedRequeues is how many held requeues of a forced run are forced too.
 	followedRequeues = 2
 	// soon is the longest requeue that counts as carrying on with the same work.
@@ -49,8 +52,11 @@ func (a *auditor) findBaseline(ctx context.Context) error {
 	}
 	a.failing = a.failingNow()
 	for _, f := range first {
-		if changes := a.workOf(f); len(changes) > 0 && !comingBack(f.before) {
+		if changes := a.workOf(first, f); len(changes) > 0 && !comingBack(f.before) {
 			a.findings.add(evidence{Reason: Unfinished, request: f.Request, changes: changes, poll: pollOf(f.before)})
+		}
+		if retried(f.Last()) {
+			a.retrying = append(a.retrying, f.Request)
 		}
 		if a.failing.Has(f.Request) {
 			a.findings.add(evidence{Reason: Failed, request: f.Request, err: f.Last().Err})
@@ -80,7 +86,10 @@ func (a *auditor) checkForced(round []forced) {
 			"up on the operator's Manager, and that its cache holds the objects.")
 	}
 	for _, f := range round {
-		if len(f.runs) == 0 && slices.ContainsFunc(a.subjects, func(s *subject) bool { return s.Key == f.Key }) {
+		nearby := func(s *subject) bool {
+			return s.Key == f.Key || s.Key.Namespace != "" && s.Key.Namespace == f.Key.Namespace
+		}
+		if len(f.runs) == 0 && slices.ContainsFunc(a.subjects, nearby) {
 			a.report.Doubts = append(a.report.Doubts,
 				fmt.Sprintf("Controller %q does not reconcile %s, which is paused.", f.Controller(), KeyText(f.Key)))
 		}
@@ -98,12 +107,15 @@ func awaitSecondAfter(ctx context.Context, t time.Time) error {
 
 // catchUp forces requests until none has work left, so that the next edit is not blamed for it.
 func (a *auditor) catchUp(ctx context.Context) error {
-	for n := 1; ; n++ {
+	for n, unasked := 1, 0; ; n++ {
 		round, err := a.forceAll(ctx)
 		if err != nil || !a.anyWork(round) {
 			return err
 		}
-		if n == restlessRounds {
+		if !slices.ContainsFunc(round, func(f forced) bool { return comingBack(f.after) && len(a.workOf(round, f)) > 0 }) {
+			unasked++
+		}
+		if unasked == restlessRounds || n == requeuedRounds {
 			a.noteRestless(round)
 			return nil
 		}
@@ -113,7 +125,10 @@ func (a *auditor) catchUp(ctx context.Context) error {
 // forceAll forces each request alone, so that none is blamed for following another's write.
 func (a *auditor) forceAll(ctx context.Context) (round []forced, err error) {
 	for _, request := range a.tracker.Known() {
-		f := forced{Request: request, before: request.Last()}
+		round = append(round, forced{Request: request, before: request.Last()})
+	}
+	for i := range round {
+		f, request := &round[i], round[i].Request
 		// A reconciler may only take note in one run, and ask for another in which to act.
 		for range followedRequeues + 1 {
 			runs, err := a.tracker.Force(ctx, request)
@@ -124,11 +139,10 @@ func (a *auditor) forceAll(ctx context.Context) (round []forced, err error) {
 				return nil, err
 			}
 			f.runs, f.after = append(f.runs, runs...), request.Last()
-			if len(a.workOf(f)) > 0 || f.after.Err != nil || !comingBack(f.after) {
+			if a.anyWork(round[i:i+1]) || f.after.Err != nil || !comingBack(f.after) {
 				break
 			}
 		}
-		round = append(round, f)
 	}
 	return round, nil
 }
@@ -197,11 +211,18 @@ func (a *auditor) work(run settle.Outcome) (changes []settle.Change) {
 	return changes
 }
 
-// workOf returns the work of the forced request itself.
-func (a *auditor) workOf(f forced) (changes []settle.Change) {
-	for _, run := range f.runs {
-		if run.Request == f.Request {
-			add(&changes, a.work(run)...)
+// workOf returns the work that a request was the first to do, after it or another was forced. A restless request may
+// wake it before its own turn.
+func (a *auditor) workOf(round []forced, f forced) (changes []settle.Change) {
+	for _, other := range round {
+		first := slices.IndexFunc(other.runs, func(run settle.Outcome) bool { return len(a.work(run)) > 0 })
+		if first < 0 || other.runs[first].Request != f.Request {
+			continue
+		}
+		for _, run := range other.runs {
+			if run.Request == f.Request {
+				add(&changes, a.work(run)...)
+			}
 		}
 	}
 	return changes

@@ -34,6 +34,7 @@ type Report struct {
 	Problems                 []Problem
 
 	RefusedAt []Finding // the paths at which no edit was accepted
+	Unused    []string  // the entries of Skip and Accept that matched nothing
 	Doubts    []string  // why it is incomplete, besides irreversible edits
 }
 
@@ -173,6 +174,7 @@ type cause struct {
 	reason           Reason
 	controller       string
 	subject          *subject // nil if the cause lies in the reconciler
+	failure          string
 	edited, accepted bool
 }
 
@@ -180,6 +182,9 @@ func causeOf(e evidence, accepted bool) cause {
 	c := cause{reason: e.Reason, controller: e.controller(), edited: e.trial != nil, accepted: accepted}
 	if c.edited && (e.Reason == Missed || e.Reason == Irreversible) {
 		c.subject, _ = e.trial.target()
+	}
+	if e.Reason == Failed {
+		c.failure = failureText(e.err)
 	}
 	return c
 }

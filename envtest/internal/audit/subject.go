@@ -16,6 +16,7 @@ import (
 
 	"github.com/quietwatch/quietwatch/envtest/internal/audit/edits"
 	"github.com/quietwatch/quietwatch/envtest/internal/settle/effect"
+	"github.com/quietwatch/quietwatch/external"
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
@@ -74,10 +75,11 @@ func (s *subject) isImmutable(edit edits.Edit) bool {
 	return slices.ContainsFunc(s.immutable, edit.Within)
 }
 
-// canBeCreatedAgain is false for the kinds whose deletion takes other objects with it.
-func (s *subject) canBeCreatedAgain() bool {
-	kind := s.Kind.GroupKind().String()
-	return kind != "Namespace" && kind != "CustomResourceDefinition.apiextensions.k8s.io"
+// canBeCreatedAgain is false if the deletion would take other objects with it, or a resource of package external.
+func canBeCreatedAgain(obj *unstructured.Unstructured) bool {
+	kind := obj.GroupVersionKind().GroupKind().String()
+	return kind != "Namespace" && kind != "CustomResourceDefinition.apiextensions.k8s.io" &&
+		!slices.Contains(obj.GetFinalizers(), external.Finalizer)
 }
 
 // KeyText writes a key as people do.

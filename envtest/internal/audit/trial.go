@@ -45,8 +45,7 @@ func (a *auditor) try(ctx context.Context, act action) error {
 	a.findings.noteWakes(first)
 	found := first.found
 	defer func() { a.findings.add(found...) }()
-	if err != nil || !slices.ContainsFunc(found, a.findings.isNew) ||
-		slices.ContainsFunc(found, func(e evidence) bool { return e.Reason == Irreversible }) {
+	if err != nil || !slices.ContainsFunc(found, a.findings.isNew) {
 		return err
 	}
 	// Whether a reconciler that compares timestamps has work depends on whether a new second has begun.
@@ -62,10 +61,42 @@ func (a *auditor) try(ctx context.Context, act action) error {
 	if err != nil {
 		return err
 	}
-	found = slices.DeleteFunc(second.found, func(e evidence) bool {
-		return e.Reason != Irreversible && !slices.ContainsFunc(found, e.sameAs)
-	})
+	found = confirm(found, second.found)
 	return nil
+}
+
+// confirm keeps what two trials of the same action agree on.
+func confirm(first, second []evidence) []evidence {
+	irreversible := func(e evidence) bool { return e.Reason == Irreversible }
+	var renewed []settle.Change
+	for _, e := range second {
+		if irreversible(e) {
+			renewed = append(renewed, e.changes...)
+		}
+	}
+	// A field that gets a new value each time follows what the server assigns, as a digest of a UID does. What an
+	// operator remembers of an edit changes only the first time.
+	var lasting []evidence
+	for _, e := range first {
+		e.changes = slices.DeleteFunc(slices.Clone(e.changes), func(c settle.Change) bool {
+			return irreversible(e) && c.Path != "" && slices.Contains(renewed, c)
+		})
+		if !irreversible(e) || len(e.changes) > 0 || e.err != nil {
+			lasting = append(lasting, e)
+		}
+	}
+	if slices.ContainsFunc(lasting, irreversible) { // The second trial began from another state.
+		return lasting
+	}
+	return slices.DeleteFunc(second, func(e evidence) bool {
+		if irreversible(e) {
+			return slices.ContainsFunc(first, e.sameAs)
+		}
+		return !slices.ContainsFunc(first, func(other evidence) bool {
+			// Whether a request woke can depend on timing. It had work to do both times.
+			return e.sameAs(other) || e.request == other.request && len(e.changes) > 0 && len(other.changes) > 0
+		})
+	})
 }
 
 // runTrial leaves the cluster as it was, also after an error. It returns nil if the action was not done.
@@ -74,7 +105,6 @@ func (a *auditor) runTrial(ctx context.Context, act action) (_ *trial, err error
 		return nil, err
 	}
 	t, began, done := &trial{action: act, busy: sets.New[string]()}, time.Now(), false
-	defer func(baseline []Finding) { a.restless = baseline }(slices.Clip(a.restless))
 	t.direct, err = a.tracker.WithoutReconciles(ctx, func() (err error) {
 		done, err = act.do(context.WithoutCancel(ctx))
 		return err
@@ -108,6 +138,8 @@ func (a *auditor) restore(ctx context.Context, t *trial) error {
 
 // judge lets the operator answer a write of the audit's, and then forces every request.
 func (a *auditor) judge(ctx context.Context, t *trial) error {
+	// What is restless only while the edit lasts must still be judged and undone afterwards.
+	defer func(baseline []Finding) { a.restless = baseline }(slices.Clip(a.restless))
 	woken, err := a.settle(ctx)
 	if err != nil {
 		return err
@@ -124,14 +156,14 @@ func (a *auditor) judge(ctx context.Context, t *trial) error {
 	t.found = append(t.found, panics(woken, t)...)
 	for _, f := range round {
 		woke := slices.ContainsFunc(woken, func(run settle.Outcome) bool { return run.Request == f.Request })
-		e := evidence{request: f.Request, trial: t, changes: a.workOf(f), poll: pollOf(f.before)}
+		e := evidence{request: f.Request, trial: t, changes: a.workOf(round, f), poll: pollOf(f.before)}
 		worked := len(e.changes) > 0 && !t.onlyOverwritten(f.Request, e.changes)
 		switch fails := f.after.Err != nil && !a.failing.Has(f.Request); {
 		case woke && fails && len(panics(f.runs, t)) == 0:
 			e.Reason, e.changes, e.err = Failed, nil, f.after.Err
 		case woke && worked && !comingBack(f.before):
 			e.Reason = Unfinished
-		case !woke && (worked || fails) && !retried(f.before):
+		case !woke && (worked || fails) && (!retried(f.before) || slices.Contains(a.retrying, f.Request)):
 			e.Reason, e.err = Missed, f.after.Err
 		}
 		if t.found = append(t.found, panics(f.runs, t)...); e.Reason != "" {
@@ -154,9 +186,14 @@ func panics(runs []settle.Outcome, t *trial) (found []evidence) {
 // cleanUp undoes what the operator changed and did not change back. If that does not last, the edit is irreversible.
 func (a *auditor) cleanUp(ctx context.Context, t *trial) error {
 	defer a.cluster.forget()
-	if len(a.cluster.differences(a.restless)) > 0 || a.failingNow().Difference(a.failing).Len() > 0 {
+	defer func(baseline []Finding) { a.restless = baseline }(slices.Clip(a.restless))
+	restless := a.restless
+	if err := a.cluster.refresh(ctx); err != nil {
+		return err
+	}
+	if len(a.cluster.differences(restless, exactly)) > 0 || a.failingNow().Difference(a.failing).Len() > 0 {
 		_, err := a.tracker.WithoutReconciles(ctx, func() error {
-			err := a.cluster.undo(context.WithoutCancel(ctx), a.restless)
+			err := a.cluster.undo(context.WithoutCancel(ctx), restless)
 			if isRefusal(err) {
 				return nil // The difference that stays is reported.
 			}
@@ -165,21 +202,15 @@ func (a *auditor) cleanUp(ctx context.Context, t *trial) error {
 		if err == nil {
 			_, err = a.settle(ctx)
 		}
-		if err == nil {
-			err = a.catchUp(ctx)
-		}
-		if err != nil {
+		if err = cmp.Or(err, a.catchUp(ctx), a.cluster.refresh(ctx)); err != nil {
 			return err
 		}
 	}
-	if err := a.cluster.restoreOwners(ctx); err != nil {
-		return err
-	}
-	if err := a.tracker.SettleWrites(ctx); err != nil {
+	if err := cmp.Or(a.cluster.restoreOwners(ctx), a.tracker.SettleWrites(ctx)); err != nil {
 		return err
 	}
 	a.tracker.TakeOutcomes()
-	if left := a.cluster.differences(a.restless); len(left) > 0 {
+	if left := a.cluster.differences(restless, withoutClocks); len(left) > 0 {
 		t.found = append(t.found, evidence{Reason: Irreversible, trial: t, changes: left})
 	}
 	failing := a.failingNow()
@@ -196,7 +227,7 @@ func (a *auditor) abandon(ctx context.Context, t *trial, cause error) error {
 		t.found = append(t.found, evidence{Reason: Irreversible, trial: t})
 		return nil
 	}
-	ctx = context.WithoutCancel(ctx)
+	ctx, restless := context.WithoutCancel(ctx), a.restless
 	briefly := func(wait func(context.Context) error) {
 		ctx, cancel := context.WithTimeout(ctx, gracePeriod)
 		defer cancel()
@@ -205,5 +236,6 @@ func (a *auditor) abandon(ctx context.Context, t *trial, cause error) error {
 	briefly(a.tracker.Settle)
 	err := t.undo(ctx)
 	briefly(func(ctx context.Context) error { return cmp.Or(a.tracker.Settle(ctx), a.catchUp(ctx)) })
-	return errors.Join(err, withoutValues(a.cluster.undo(ctx, a.restless)))
+	failed := cmp.Or(a.cluster.refresh(ctx), a.cluster.undo(ctx, restless), a.cluster.restoreOwners(ctx))
+	return errors.Join(err, withoutValues(failed))
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -48,10 +47,10 @@ func (c *cluster) touched() (all []version) {
 }
 
 // differences returns where the cluster is not as it was before the trial.
-func (c *cluster) differences(restless []Finding) (changes []settle.Change) {
+func (c *cluster) differences(restless []Finding, seen view) (changes []settle.Change) {
 	all := c.touched()
 	for _, v := range all {
-		for _, path := range v.differences(all, restless) {
+		for _, path := range v.differences(all, restless, seen) {
 			changes = append(changes, settle.Change{Kind: v.Kind, Object: v.Key, Path: path})
 		}
 	}
@@ -59,11 +58,11 @@ func (c *cluster) differences(restless []Finding) (changes []settle.Change) {
 }
 
 // differences leaves out noise, restless paths, and what the API server assigns, also where the operator copied it.
-func (v version) differences(all []version, restless []Finding) (paths []string) {
+func (v version) differences(all []version, restless []Finding, seen view) (paths []string) {
 	isRestless := func(path string) bool {
 		return slices.ContainsFunc(restless, func(f Finding) bool {
 			named := f.Object == v.Key || f.Object.Name == "" && f.Object.Namespace == v.Key.Namespace
-			return named && f.Kind == v.Kind && (f.Path == path || f.Path != "" && covers(f.Path, path))
+			return named && f.Kind.GroupKind() == v.Kind.GroupKind() && (f.Path == path || f.Path != "" && covers(f.Path, path))
 		})
 	}
 	switch {
@@ -74,19 +73,23 @@ func (v version) differences(all []version, restless []Finding) (paths []string)
 	case v.original.GetResourceVersion() == v.current.GetResourceVersion():
 		return nil
 	}
-	original, current := withoutAssigned(v.original), withoutAssigned(v.current)
+	original, current := seen(v.comparable(v.original)), seen(v.comparable(v.current))
 	paths, _ = compare.Substance.Diff(original, current, maxLeftPaths)
 	if len(paths) == 0 {
 		return nil
 	}
 	renewed, _ := compare.Substance.Diff(renewIdentities(original, all), current, maxLeftPaths)
 	return slices.DeleteFunc(paths, func(path string) bool {
-		return !slices.Contains(renewed, path) || isRestless(path) || namesGeneration(path)
+		return !slices.Contains(renewed, path) || isRestless(path) || generationPath.MatchString(path)
 	})
 }
 
-func namesGeneration(path string) bool {
-	return strings.HasSuffix(strings.ToLower(strings.TrimRight(path, `"]`)), "generation")
+// comparable keeps the node ports of a Service that is still the same object, since a user may have chosen them.
+func (v version) comparable(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	if v.original.GetUID() != v.current.GetUID() {
+		obj = withoutNodePorts(obj)
+	}
+	return withoutAssigned(obj)
 }
 
 // undo puts back each object that differs. It goes on after an error.
@@ -95,7 +98,7 @@ func (c *cluster) undo(ctx context.Context, restless []Finding) error {
 	all := c.touched()
 	for _, v := range all {
 		switch {
-		case len(v.differences(all, restless)) == 0:
+		case len(v.differences(all, restless, exactly)) == 0:
 		case v.original == nil:
 			errs = append(errs, c.remove(ctx, v.Ref))
 		case v.current == nil || v.current.GetDeletionTimestamp() != nil && v.original.GetDeletionTimestamp() == nil:
@@ -108,9 +111,9 @@ func (c *cluster) undo(ctx context.Context, restless []Finding) error {
 }
 
 func (c *cluster) revert(ctx context.Context, v version) error {
-	original := withoutAssigned(withOwnerUIDs(v.original, c.newUIDs()))
+	original := v.comparable(withOwnerUIDs(v.original, c.newUIDs()))
 	back := func(current *unstructured.Unstructured) *unstructured.Unstructured {
-		return edits.Undo(current, original, withoutAssigned(current))
+		return edits.Undo(current, original, v.comparable(current))
 	}
 	_, err := c.update(ctx, v.Ref, false, back)
 	if isRefusal(err) && v.current.GetUID() != v.original.GetUID() {
@@ -156,8 +159,16 @@ func (c *cluster) newUIDs() map[types.UID]types.UID {
 	return uids
 }
 
-func (c *cluster) forCreation(from *unstructured.Unstructured) *unstructured.Unstructured {
-	fresh := withoutAssigned(withOwnerUIDs(from, c.newUIDs()))
+// createFrom keeps a Service's addresses and ports if the API server allows that.
+func (c *cluster) createFrom(
+	ctx context.Context, ref effect.Ref, from *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
+	fresh, opts := withOwnerUIDs(from, c.newUIDs()), metav1.CreateOptions{FieldManager: fieldManager}
 	fresh.SetResourceVersion("")
-	return fresh
+	fresh.SetUID("")
+	created, err := c.resource(ref).Create(ctx, fresh, opts)
+	if isRefusal(err) {
+		return c.resource(ref).Create(ctx, withoutNodePorts(withoutAssigned(fresh)), opts)
+	}
+	return created, err
 }

@@ -5,8 +5,9 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -90,18 +91,18 @@ func (t *Tracker) WithoutReconciles(ctx context.Context, write func() error) (wo
 	return woken, nil
 }
 
-// Dependents returns the cached objects that have an owner with this UID.
-func (t *Tracker) Dependents(owner types.UID) (dependents []effect.Ref) {
+// Kinds returns those that the operator caches or has sent a write for.
+func (t *Tracker) Kinds(mapper meta.RESTMapper) []schema.GroupVersionKind {
 	t.mu.Lock()
-	informers := slices.Clone(t.informers)
+	kinds, written := sets.New[schema.GroupVersionKind](), t.written.UnsortedList()
+	for _, i := range t.informers {
+		kinds.Insert(i.gvk)
+	}
 	t.mu.Unlock()
-	owns := func(ref metav1.OwnerReference) bool { return ref.UID == owner }
-	for _, i := range informers {
-		for _, item := range i.GetStore().List() {
-			if obj, ok := item.(client.Object); ok && slices.ContainsFunc(obj.GetOwnerReferences(), owns) {
-				dependents = append(dependents, effect.Ref{Kind: i.gvk, Key: client.ObjectKeyFromObject(obj)})
-			}
+	for _, resource := range written {
+		if kind, err := mapper.KindFor(resource); err == nil {
+			kinds.Insert(kind)
 		}
 	}
-	return dependents
+	return kinds.UnsortedList()
 }

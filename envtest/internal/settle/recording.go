@@ -58,9 +58,14 @@ type recording struct {
 	stored   bool // a write may have caused an event since the operator last settled
 }
 
-// Record notes each reconcile and judges each write, until stop is called.
+// Record notes each reconcile, also one that is running, and judges each write, until stop is called.
 func (t *Tracker) Record(r Recording) (stop func()) {
-	t.update(func() { t.recording = &recording{Recording: r, running: map[*Run]*Outcome{}} })
+	t.update(func() {
+		t.recording = &recording{Recording: r, running: map[*Run]*Outcome{}}
+		for run, q := range t.running {
+			t.recording.begin(q, run)
+		}
+	})
 	return func() { t.update(func() { t.recording = nil }) }
 }
 
@@ -107,6 +112,9 @@ func (t *Tracker) sendWrite(run *Run, req *http.Request, next http.RoundTripper)
 	var r *recording
 	var authors []*Outcome
 	t.update(func() {
+		if resource, ok := effect.ResourceOf(req.URL.Path); ok {
+			t.written.Insert(resource)
+		}
 		if r = t.recording; r == nil {
 			return
 		}

@@ -47,7 +47,10 @@ func (q *queue) recorded(inner reconcile.Reconciler) reconcile.Reconciler {
 	t := q.tracker
 	return reconcile.Func(func(ctx context.Context, req reconcile.Request) (result reconcile.Result, err error) {
 		run := &Run{Controller: q.controller, Key: req.NamespacedName}
-		t.update(func() { t.recording.begin(q, run) })
+		t.update(func() {
+			t.running[run] = q
+			t.recording.begin(q, run)
+		})
 		defer func() {
 			panicked := recover()
 			if panicked != nil {
@@ -55,6 +58,7 @@ func (q *queue) recorded(inner reconcile.Reconciler) reconcile.Reconciler {
 			}
 			t.update(func() {
 				run.Result, run.Err = result, err
+				delete(t.running, run)
 				t.recording.end(run, panicked != nil)
 				if _, fromQueue := q.running[req]; fromQueue {
 					q.running[req], q.last[req], t.lastEnded = followUpOf(result, err), *run, time.Now()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/quietwatch/quietwatch/internal/harness"
@@ -35,6 +36,8 @@ type Tracker struct {
 	frozen    bool      // no reconcile may begin
 	virtual   time.Time // zero outside Advance
 	timersSet uint64
+	running   map[*Run]*queue
+	written   sets.Set[schema.GroupVersionResource]
 	lastEnded time.Time
 	recording *recording // nil between steps
 }
@@ -47,7 +50,9 @@ type change struct {
 
 // NewTracker returns a Tracker that has seen nothing.
 func NewTracker() *Tracker {
-	return &Tracker{changeAt: map[revision]change{}}
+	return &Tracker{
+		changeAt: map[revision]change{}, running: map[*Run]*queue{}, written: sets.New[schema.GroupVersionResource](),
+	}
 }
 
 // Busy keeps Settle from returning until done is called. Calling done twice is harmless.

@@ -36,7 +36,8 @@ type builder struct {
 	known
 	watches   []*Watch
 	filters   []Filter
-	completed []int // the branches under which Complete or Build is called
+	endings   int   // the calls of Complete and Build
+	completed []int // the branches that all of those are under
 }
 
 // option is one of a watch.
@@ -152,7 +153,7 @@ func (m *machine) builderMethod(receiver value, method string, c call) value {
 	switch last := len(c.args) - 1; method {
 	case "For", "Owns", "Watches", "WatchesMetadata", "WatchesReferenced":
 		w := m.watch(b, c.args[0], c)
-		w.onlyMetadata = method == "WatchesMetadata"
+		w.onlyMetadata = w.onlyMetadata || method == "WatchesMetadata"
 		w.apply(c.args[last])
 	case "WatchesRawSource": // In v0.17 it takes options, and event filters apply.
 		if src, ok := c.args[0].(*source); ok {
@@ -161,7 +162,10 @@ func (m *machine) builderMethod(receiver value, method string, c call) value {
 	case "WithEventFilter":
 		b.filters = append(b.filters, m.filters(&list{items: c.args}, c)...)
 	case "Complete", "Build":
-		b.completed = c.branches
+		if b.endings++; b.endings == 1 {
+			b.completed = slices.Clone(c.branches)
+		}
+		b.completed = slices.DeleteFunc(b.completed, func(branch int) bool { return !slices.Contains(c.branches, branch) })
 		return nil
 	}
 	return b
@@ -173,12 +177,31 @@ func (m *machine) watch(b *builder, object value, c call) *Watch {
 		Type: watched.id, Site: c.site, Local: m.localSite(), machine: m, typeSite: watched.site, branches: c.branches,
 	}
 	for _, arg := range c.args {
-		if handler, ok := arg.(*record); ok && handler.node.Text == ir.Upstream+"handler.Funcs" {
-			w.IgnoresUpdates = isNil(handler.fields["UpdateFunc"])
+		if handler, ok := arg.(*record); ok && m.ignoresUpdates(handler) {
+			w.IgnoresUpdates = true
 		}
+	}
+	if w.Type == partialObject { // Its kind is set at run time.
+		w.Type, w.onlyMetadata = "", true
 	}
 	b.watches = append(b.watches, w)
 	return w
+}
+
+// ignoresUpdates is also true of a handler.Funcs whose UpdateFunc is not known.
+func (m *machine) ignoresUpdates(handler *record) bool {
+	if handler.node.Text == ir.Upstream+"handler.Funcs" {
+		_, handles := handler.fields["UpdateFunc"].(*function)
+		return !handles
+	}
+	if path := handler.node.Update; len(path) > 0 && m.program.Funcs[path[len(path)-1]] != nil {
+		return isEmpty(m.program.Funcs[path[len(path)-1]].Body)
+	}
+	return false
+}
+
+func isEmpty(n ir.Node) bool {
+	return n.Op == ir.Block && !slices.ContainsFunc(n.Kids, func(kid ir.Node) bool { return !isEmpty(kid) })
 }
 
 func (m *machine) localSite() ir.Site {

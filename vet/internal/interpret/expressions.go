@@ -80,6 +80,11 @@ func (m *machine) operate(n *ir.Node, operands []value) value {
 			return operands[0]
 		}
 		return kind{id: n.Text, site: n.Site}
+	case ir.Builder:
+		if operands[0] == nil {
+			return m.newBuilder()
+		}
+		return operands[0]
 	case ir.Not:
 		return not(operands[0])
 	}
@@ -102,7 +107,11 @@ func (m *machine) field(of value, name string, site ir.Site) value {
 func (m *machine) shared(v value) value {
 	old, ok := v.(*record)
 	if !ok {
-		if _, isConstant := v.(constant); isConstant && v != constant(ir.NoFunc) {
+		isData := func(v value) bool {
+			_, isConstant := v.(constant)
+			return isConstant && v != constant(ir.NoFunc)
+		}
+		if items, isList := itemsOf(v); isData(v) || isList && (len(items) == 0 || isData(items[0])) {
 			return nil
 		}
 		return v
@@ -177,7 +186,7 @@ func decide(decisive constant, first value, second func() value) value {
 
 func (f *frame) callAt(n *ir.Node, s *state) value {
 	operands := f.evalAll(n.Kids, s)
-	// A builder from a parameter or from an unknown call is known by the variable that holds it.
+	// A builder from an unknown call is known by the variable that holds it.
 	if method := &n.Kids[0]; method.Op == ir.Method && isBuilderMethod(method.Text) {
 		if fn := operands[0].(*function); fn.receiver[0] == nil {
 			if fn.receiver[0] = f.newBuilder(); method.Kids[0].Op == ir.Local {

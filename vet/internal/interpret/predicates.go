@@ -82,7 +82,9 @@ func (m *machine) upstreamUpdate(owner string, receiver, event value) value {
 		"GenerationChangedPredicate": "Generation", "ResourceVersionChangedPredicate": "ResourceVersion",
 		"LabelChangedPredicate": "Labels", "AnnotationChangedPredicate": "Annotations",
 	}[owner]
-	if !comparesOneField {
+	if _, isRecord := receiver.(*record); !comparesOneField && isRecord && owner != "Predicate" {
+		return nil // This is a zero Change or Scope.
+	} else if !comparesOneField {
 		return m.passes(receiver, event)
 	}
 	of := func(side string) value {

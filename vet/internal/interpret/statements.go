@@ -170,12 +170,17 @@ func (f *frame) either(n *ir.Node, s *state) *state {
 	case no:
 		return f.exec(&n.Kids[2], s)
 	}
+	exits := func() int { return len(f.results) + len(f.breaks) + len(f.continues) }
+	before, branches := exits(), s.branches
 	then, otherwise := f.exec(&n.Kids[1], f.branch(s)), f.exec(&n.Kids[2], f.branch(s))
-	branches := s.branches
-	if then != nil && otherwise != nil && len(then.branches)+len(otherwise.branches) > 2*len(branches)+2 {
-		branches = append(slices.Clip(branches), f.number()) // A nested branch has left.
+	if exits() != before { // What follows is reached only under some condition. A branch that fails does not count.
+		branches = append(slices.Clip(branches), f.number())
 	}
-	return join(branches, then, otherwise)
+	joined := join(branches, then, otherwise)
+	if joined != nil {
+		joined.branches = branches
+	}
+	return joined
 }
 
 // loop unrolls a known list. Any other loop runs once, for an unknown element and with unknown variables.

@@ -8,6 +8,8 @@ import (
 	"github.com/quietwatch/quietwatch/vet/internal/ir"
 )
 
+const partialObject = "k8s.io/apimachinery/pkg/apis/meta/v1.PartialObjectMetadata"
+
 // Section is what an update changes.
 type Section int
 
@@ -77,7 +79,7 @@ func (w *Watch) Ask(filters []Filter, scenario Scenario) (answer Answer) {
 			"ObjectOld": part{side: "old"}, "ObjectNew": part{side: "new"},
 		}}}
 		if w.onlyMetadata {
-			u.objectType = "k8s.io/apimachinery/pkg/apis/meta/v1.PartialObjectMetadata"
+			u.objectType = partialObject
 		}
 		m.update, m.calls = u, 0
 		if m.passes(f.predicate, u.event) == no {
@@ -141,7 +143,7 @@ func (m *machine) assert(operand value, to string) value {
 
 // deepEqualities are the functions that compare two values deeply.
 var deepEqualities = []string{
-	"reflect.DeepEqual", "maps.Equal", "slices.Equal", "bytes.Equal", "strings.EqualFold",
+	"reflect.DeepEqual", "maps.Equal", "slices.Equal", "bytes.Equal",
 	"golang.org/x/exp/maps.Equal", "golang.org/x/exp/slices.Equal", "github.com/google/go-cmp/cmp.Equal",
 	"k8s.io/apimachinery/pkg/labels.Equals",
 	"k8s.io/apimachinery/third_party/forked/golang/reflect.Equalities.DeepEqual",

@@ -135,7 +135,7 @@ func identical(a, b value) value {
 	switch b.(type) {
 	case constant:
 		return truth(isNil(b))
-	case *record, *function, part:
+	case *record, *function, *combination, *builder, part:
 		return no
 	}
 	return derive("==", null, b)

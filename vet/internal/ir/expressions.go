@@ -178,6 +178,10 @@ func (t *translator) builtin(e *ast.CallExpr) Node {
 	switch types.ExprString(e.Fun) {
 	case "panic":
 		return Node{Op: Panic}
+	case "new":
+		if typ := t.info.Types[e.Args[0]]; typ.IsType() && is[*types.Struct](typ.Type) {
+			return Node{Op: Pointer, Kids: []Node{t.zero(typ.Type, 0)}}
+		}
 	case "len":
 		return Node{Op: Len, Kids: t.exprs(e.Args)}
 	case "append":

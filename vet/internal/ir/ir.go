@@ -32,6 +32,7 @@ const (
 	Lookup            // as Index, with a second result
 	Assert            // the type's ID, or "" if that is not known; the operand. It has two results
 	Object            // the ID of an API type; a value of that static type
+	Builder           // a parameter that holds a builder, even if the caller is not known
 	Not               // the operand
 	Binary            // the operator; the operands. "is" compares pointers or other values that are not basic
 
@@ -135,6 +136,10 @@ func is[T types.Type](t types.Type) bool {
 	}
 	_, ok := t.Underlying().(T)
 	return ok
+}
+
+func isBuilder(t types.Type) bool {
+	return typeID(t) == Upstream+"builder.Builder" || typeID(t) == Library+"builder.Builder"
 }
 
 // isAPIObject is true of a pointer to a struct that embeds ObjectMeta.

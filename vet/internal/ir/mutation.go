@@ -19,6 +19,10 @@ type mutations struct {
 func (m *mutations) find(file *ast.File) {
 	ast.PreorderStack(file, nil, func(n ast.Node, stack []ast.Node) bool {
 		switch n := n.(type) {
+		case *ast.AssignStmt:
+			if m.keepsBuilder(n) {
+				return true
+			}
 		case *ast.UnaryExpr:
 			if n.Op == token.AND {
 				m.mark(n.X, nil)
@@ -35,6 +39,26 @@ func (m *mutations) find(file *ast.File) {
 		}
 		return true
 	})
+}
+
+// keepsBuilder is true of b = b.Owns(...), since a builder's methods return that builder.
+func (m *mutations) keepsBuilder(s *ast.AssignStmt) bool {
+	target, ok := s.Lhs[0].(*ast.Ident)
+	if !ok || len(s.Lhs) != 1 || m.info.Uses[target] == nil || !isBuilder(m.info.TypeOf(target)) {
+		return false
+	}
+	for e := s.Rhs[0]; ; {
+		switch next := e.(type) {
+		case *ast.CallExpr:
+			e = next.Fun
+		case *ast.SelectorExpr:
+			e = next.X
+		case *ast.Ident:
+			return m.info.Uses[next] == m.info.Uses[target]
+		default:
+			return false
+		}
+	}
 }
 
 func targetsOf(n ast.Node) []ast.Expr {

@@ -82,7 +82,12 @@ func isModelled(pass *analysis.Pass) bool {
 	standard := (pass.Module == nil || pass.Module.Path == "") && !strings.Contains(strings.Split(path, "/")[0], ".")
 	kubernetes := slices.ContainsFunc([]string{"k8s.io/api/", "k8s.io/apimachinery/", "k8s.io/client-go/", Upstream},
 		func(prefix string) bool { return strings.HasPrefix(path, prefix) })
-	return standard || kubernetes || path == Library+"builder" || path == Library+"predicates"
+	// Another module's package matters only if it uses controller-runtime. Most of an operator's dependencies do not.
+	unrelated := pass.Module != nil && pass.Module.Version != "" &&
+		!slices.ContainsFunc(pass.Pkg.Imports(), func(p *types.Package) bool {
+			return strings.HasPrefix(p.Path(), strings.TrimSuffix(Upstream, "/pkg/")) || strings.HasPrefix(p.Path(), Library)
+		})
+	return standard || kubernetes || unrelated || path == Library+"builder" || path == Library+"predicates"
 }
 
 // summarize includes the helpers that these use, since a fact only reaches the packages that import it directly.
@@ -111,7 +116,7 @@ func (p *Program) summarize(own []*Func) *summary {
 func helps(t types.Type) bool {
 	if id := typeID(t); slices.ContainsFunc([]string{
 		Upstream + "predicate.", Upstream + "event.", Upstream + "builder.", Upstream + "source.",
-		Library + "builder.", Library + "predicates.",
+		Upstream + "handler.", Library + "builder.", Library + "predicates.",
 	}, func(prefix string) bool { return strings.HasPrefix(id, prefix) }) {
 		return true
 	}

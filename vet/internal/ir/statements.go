@@ -20,10 +20,11 @@ type translator struct {
 	ignored map[string]bool // the sites that have a nolint comment
 
 	// These describe the function that is being translated.
-	fn      *Func
-	node    ast.Node
-	results []Node // its named results
-	opaque  bool   // it has a jump that the tree cannot express
+	fn        *Func
+	node      ast.Node
+	results   []Node // its named results
+	makesPart bool   // its results are a predicate or a builder, and an error
+	opaque    bool   // it has a jump that the tree cannot express
 }
 
 func newTranslator(pass *analysis.Pass, shared map[string]bool) *translator {
@@ -68,13 +69,20 @@ func (t *translator) declarations() (funcs []*Func) {
 func (t *translator) variables(decl *ast.GenDecl) (funcs []*Func) {
 	for _, spec := range decl.Specs {
 		values, ok := spec.(*ast.ValueSpec)
-		if !ok || decl.Tok != token.VAR || len(values.Values) != len(values.Names) {
+		if !ok || decl.Tok != token.VAR {
 			continue
 		}
 		for i, name := range values.Names {
-			obj := t.info.Defs[name]
+			obj, initial := t.info.Defs[name], Node{}
 			t.fn, t.node = &Func{ID: idOf(obj), Helps: helps(obj.Type())}, spec
-			t.fn.Body = Node{Op: Return, Kids: []Node{t.expr(values.Values[i])}}
+			switch {
+			case obj.Exported() && (!t.fn.Helps || is[*types.Slice](obj.Type())): // Another package may set or extend it.
+			case len(values.Values) == len(values.Names):
+				initial = t.expr(values.Values[i])
+			case len(values.Values) == 0 && is[*types.Struct](obj.Type()):
+				initial = t.zero(obj.Type(), 0)
+			}
+			t.fn.Body = Node{Op: Return, Kids: []Node{initial}}
 			funcs = append(funcs, t.fn)
 		}
 	}
@@ -84,18 +92,22 @@ func (t *translator) variables(decl *ast.GenDecl) (funcs []*Func) {
 func (t *translator) function(id string, node ast.Node, signature *types.Signature, body *ast.BlockStmt) *Func {
 	inner := *t
 	inner.fn, inner.node, inner.results, inner.opaque = &Func{ID: id, Helps: helps(signature)}, node, nil, false
+	results := signature.Results()
+	inner.makesPart = results.Len() == 2 && helps(results.At(0).Type()) && typeID(results.At(1).Type()) == "error"
 	if signature.Recv() != nil {
 		inner.fn.Params = []string{localName(signature.Recv())}
 	}
-	for v := range signature.Params().Variables() {
-		inner.fn.Params = append(inner.fn.Params, localName(v))
-	}
 	var start []Node
+	for v := range signature.Params().Variables() {
+		if inner.fn.Params = append(inner.fn.Params, localName(v)); isBuilder(v.Type()) {
+			start = append(start, assign(local(v), Node{Op: Builder, Kids: []Node{local(v)}}))
+		}
+	}
 	for v := range signature.Results().Variables() {
 		inner.results, start = append(inner.results, inner.variable(v)), append(start, assign(local(v), t.zero(v.Type(), 0)))
 	}
 	if inner.fn.Body = block(append(start, inner.stmt(body))...); inner.opaque {
-		inner.fn.Body = Node{Op: Return}
+		inner.fn.Body = Node{Op: Return, Kids: []Node{{Op: Unknown}}}
 	}
 	return inner.fn
 }
@@ -160,11 +172,19 @@ func (t *translator) returning(s *ast.ReturnStmt) Node {
 	if len(s.Results) == 0 {
 		return Node{Op: Return, Kids: t.results}
 	}
+	if t.fails(s.Results) {
+		return Node{Op: Panic}
+	}
 	n := Node{Op: Return, Kids: t.exprs(s.Results)}
 	if slices.ContainsFunc(t.results, func(result Node) bool { return result.Op == Unknown }) {
 		return Node{Op: Return, Kids: []Node{{Kids: n.Kids}}} // A deferred function may change a result.
 	}
 	return n
+}
+
+// fails is true of "return nil, err". The caller builds no controller from such a result.
+func (t *translator) fails(results []ast.Expr) bool {
+	return t.makesPart && len(results) == 2 && t.info.Types[results[0]].IsNil() && !t.info.Types[results[1]].IsNil()
 }
 
 func (t *translator) assignment(targets, values []ast.Expr) Node {

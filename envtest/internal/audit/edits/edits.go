@@ -4,6 +4,7 @@ package edits
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -47,6 +48,8 @@ func (p Plan) List(obj *unstructured.Unstructured) []Edit {
 		case "metadata":
 			for _, name := range []string{"labels", "annotations"} {
 				entries, _, _ := unstructured.NestedMap(obj.Object, key, name)
+				// This library's own annotations are commands and records, and they pass every rule.
+				maps.DeleteFunc(entries, func(key string, _ any) bool { return strings.HasPrefix(key, "quietwatch.dev/") })
 				w.entries(at.field(name), entries)
 			}
 		default:

@@ -35,3 +35,9 @@ func parse(path string) (at target, ok bool) {
 	}
 	return at, true
 }
+
+// ResourceOf returns the resource that a request's path names.
+func ResourceOf(path string) (_ schema.GroupVersionResource, ok bool) {
+	at, ok := parse(path)
+	return at.resource, ok
+}
