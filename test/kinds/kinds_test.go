@@ -38,6 +38,7 @@ var notListed = map[string]string{
 	"CertificateSigningRequest": "its spec is immutable", "VolumeAttachment": "its spec is immutable",
 	"VolumeAttributesClass": "its content is immutable", "ResourceClaim": "its spec is immutable",
 	"ResourceClaimTemplate": "its spec is immutable", "APIService": "its Go type is not in k8s.io/api",
+	"PriorityClass": "its generation stays at one, and only its description and its default can be edited",
 }
 
 // listed returns the folder of each kind in the analyzer's list.

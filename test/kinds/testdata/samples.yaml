@@ -74,11 +74,6 @@
     roleRef: {kind: Role, name: a}
   edit: {subjects: [{kind: User, name: a}]}
 - object:
-    apiVersion: scheduling.k8s.io/v1
-    kind: PriorityClass
-    value: 1
-  edit: {description: a}
-- object:
     apiVersion: storage.k8s.io/v1
     kind: CSINode
     spec: {drivers: []}
