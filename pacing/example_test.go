@@ -27,5 +27,5 @@ func ExampleOverrides() {
 	fmt.Println(overrides.Set("ec2.instance.debounce=5"))
 	// Output:
 	// *.driftInterval=6h,ec2.instance.driftInterval=30m
-	// override "ec2.instance.debounce=5": a duration needs a unit, as in 30s or 5m (say never to turn it off)
+	// override "ec2.instance.debounce=5": a duration needs a unit, as in 30s or 5m (write never to turn it off)
 }

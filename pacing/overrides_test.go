@@ -69,7 +69,7 @@ func TestOverridesThatAreRefused(t *testing.T) {
 		"a.driftIntervall=1m":                    `did you mean "driftInterval"?`,
 		"a.driftInterval=30":                     "needs a unit",
 		"a.driftInterval=1d":                     "not a duration",
-		"a.driftInterval=-1m":                    "say never",
+		"a.driftInterval=-1m":                    "write never",
 		"a.burst=-1":                             "above zero",
 		"a.maxConcurrentReconciles=never":        "not a whole number",
 		"a.jitter=1":                             "below 1",
@@ -77,7 +77,7 @@ func TestOverridesThatAreRefused(t *testing.T) {
 		"a.allowAnnotations=perhaps":             "neither true nor false",
 		"driftInterval=1m":                       "with * for every controller",
 		"a.burst=1;b.burst=2":                    "separate entries with commas",
-		"a.debounce=off":                         "say never",
+		"a.debounce=off":                         "write never",
 		"a.burst":                                "controller.setting=value",
 		"a.minBackoff=1m,a.maxBackoff=1s":        "is above",
 		"a.pollInterval=1s,a.minPollInterval=2s": "is above",
@@ -108,10 +108,10 @@ func TestBuildRefusesWhatContradictsItself(t *testing.T) {
 			instances(t)).WithOptions(limiter),
 		`from override "*.pollInterval=1s"`: exactly(pacing.Policy{MinPollInterval: time.Minute}, "*.pollInterval=1s")(
 			instances(t)),
-		"debounce is negative":      instances(t).WithPacing(pacing.Policy{Debounce: -1}),
-		"jitter: it is not a share": instances(t).WithPacing(pacing.Policy{Jitter: 1}),
-		"called twice":              instances(t).WithPacing(pacing.Policy{}).WithPacing(pacing.Policy{}),
-		"not nil":                   instances(t).WithOverrides(nil),
+		"debounce is negative":         instances(t).WithPacing(pacing.Policy{Debounce: -1}),
+		"jitter: it is not a fraction": instances(t).WithPacing(pacing.Policy{Jitter: 1}),
+		"called twice":                 instances(t).WithPacing(pacing.Policy{}).WithPacing(pacing.Policy{}),
+		"with nil":                     instances(t).WithOverrides(nil),
 	} {
 		if err := b.Complete(testrig.Idle); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want %q", err, cause)

@@ -85,7 +85,7 @@ var _ = Describe("on the API server", func() {
 			err := Env.Client.List(ctx, &events, client.InNamespace(Namespace))
 			return events.Items, err
 		}).Should(And(HaveEach(HaveField("Type", "Warning")), ConsistOf(
-			HaveField("Note", HavePrefix("annotation quietwatch.dev/drift-interval: it is below a second")),
+			HaveField("Note", HavePrefix("annotation quietwatch.dev/drift-interval: the interval is below a second")),
 			HaveField("Note", HavePrefix("annotation quietwatch.dev/paused")))))
 	})
 

@@ -61,7 +61,7 @@ var _ = Describe("tracked reads", func() {
 		Expect(Step(ctx, op, Create(secret))).To(RunTimes(1))
 		Expect(Step(ctx, op, Rotate(secret))).To(RunTimes(1))
 		Expect(Step(ctx, op, Create(far))).To(envtest.BeQuiet())
-		Expect(Log.Lines("went past")).To(BeEmpty())
+		Expect(Log.Lines("bypassed")).To(BeEmpty())
 	},
 		Entry("for an unstructured Get", getInto(&unstructured.Unstructured{}), loose),
 		Entry("for an unstructured List", listInto(&unstructured.UnstructuredList{}), loose),
@@ -86,7 +86,7 @@ var _ = Describe("tracked reads", func() {
 	DescribeTable("warn once of a live read", func(ctx SpecContext, read widgetFunc, configure func(*manager.Options)) {
 		op := startTracking(ctx, NewOperator(configure), read)
 		Step(ctx, op, Resize(w))
-		Expect(Log.Lines("went past")).To(ConsistOf(And(ContainSubstring("Secret"), ContainSubstring("ViaMetadata"))))
+		Expect(Log.Lines("bypassed")).To(ConsistOf(And(ContainSubstring("Secret"), ContainSubstring("ViaMetadata"))))
 	},
 		Entry("of an unstructured object", getInto(&unstructured.Unstructured{}), stock),
 		Entry("of a DisableFor kind", widgetFunc(getSecret), disabled),
@@ -98,7 +98,7 @@ var _ = Describe("tracked reads", func() {
 	DescribeTable("warn of a ViaMetadata read that the watch does not cover",
 		func(ctx SpecContext, read widgetFunc, configure func(*manager.Options)) {
 			startTracking(ctx, NewOperator(configure), read, reads.ViaMetadata(&corev1.Secret{}))
-			Expect(Log.Lines("reaches past")).To(HaveLen(1))
+			Expect(Log.Lines("goes beyond")).To(HaveLen(1))
 		},
 		Entry("in another namespace", widgetFunc(func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
 			return c.Get(ctx, client.ObjectKey{Namespace: "default", Name: "s"}, Secret(""))

@@ -1,4 +1,4 @@
-// Package compact has a map that gives memory back. Go's own keeps the size of its fullest moment.
+// Package compact provides a map that releases memory when it shrinks. A Go map keeps the memory of its largest size.
 package compact
 
 import "maps"
@@ -6,7 +6,7 @@ import "maps"
 // small is the size below which rebuilding saves nothing worth having.
 const small = 64
 
-// Map is not safe for concurrent use. The zero value works.
+// Map is a map that shrinks. It is not safe for concurrent use. The zero value is ready to use.
 type Map[K comparable, V any] struct {
 	entries map[K]V
 	peak    int

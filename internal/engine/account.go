@@ -6,11 +6,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// account is the entries of one request.
+// account holds the ledger entries of one request.
 type account struct {
 	entries  map[objectID]*entry
 	deadline time.Time // when its RequeueAfter falls due
-	waiting  bool      // the gate has been told to hold it
+	waiting  bool      // the gate is holding the request
 }
 
 // awaited yields the writes that the request waits for.
@@ -31,8 +31,8 @@ func (a *account) awaits() bool {
 	return false
 }
 
-// waitUntil returns when to ask again, or zero if the request may run. Stalled is the watch for which its wait has
-// just timed out, if any. Nothing waits on that informer any more.
+// waitUntil returns when to ask again, or zero if the request may be reconciled now. If the wait has just timed out,
+// stalled is the watch that did not deliver. No request waits for that informer until it delivers again.
 func (l *ledger) waitUntil(request reconcile.Request) (until time.Time, stalled *Watch) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -42,7 +42,7 @@ func (l *ledger) waitUntil(request reconcile.Request) (until time.Time, stalled 
 	}
 	now := time.Now()
 	for e, w := range a.awaited {
-		// A write whose time ran out while nobody waited says nothing of how the informer is doing now.
+		// If a write timed out while no request was waiting, that does not show that the informer is stalled now.
 		if w.awaited = now.Sub(w.replied) < maxWait; !w.awaited && a.waiting {
 			e.id.watch.informer.Stalled.Store(true)
 			stalled = e.id.watch
@@ -62,7 +62,7 @@ func (l *ledger) waitUntil(request reconcile.Request) (until time.Time, stalled 
 	return until, stalled
 }
 
-// beginRun marks the request's unseen writes as stale, and returns the number of events so far.
+// beginRun marks the request's writes whose events have not arrived as stale. It returns the number of events so far.
 func (l *ledger) beginRun(request reconcile.Request) (events uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -80,8 +80,8 @@ func (l *ledger) beginRun(request reconcile.Request) (events uint64) {
 	return l.events
 }
 
-// endRun returns the objects whose conflicts must wake the request now. Retried says that an error brings it back
-// anyway, and deadline is zero unless it asked for a RequeueAfter.
+// endRun returns the objects whose conflicts must wake the request now. Retried is true if an error requeues the
+// request anyway. The deadline is zero unless the reconcile returned a RequeueAfter.
 func (l *ledger) endRun(request reconcile.Request, retried bool, deadline time.Time) (superseded []objectID) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -18,7 +18,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/repeats"
 )
 
-// maxChanges is how many paths of one update are listed. An update with more runs at once.
+// maxChanges is how many paths of one update are listed. An update with more paths is not postponed.
 const maxChanges = 32
 
 // postponable is an update that Adaptive may postpone. Its paths are worked out when it first concerns a request.
@@ -28,14 +28,14 @@ type postponable struct {
 
 	listed sync.Once
 	paths  []repeats.Path // nil if there are none, or too many
-	// changes are the same places, for people.
+	// changes holds the same paths in a readable form.
 	changes []compare.Change
 
 	counted sync.Once
 	cause   journal.Cause
 }
 
-// mayPostpone reports whether an event of the watch is an ordinary update, on a watch with no stated rule.
+// mayPostpone reports whether the event is an ordinary update, on a watch without When or Loud.
 func (w *Watch) mayPostpone(e *informerEvent, v verdict) bool {
 	return w.controller.Load().repeats != nil && !w.Rule.Stated && v == passed && e.kind == journal.Update &&
 		!object.IsLifecycle(e.before, e.object) && !object.FinalizersDiffer(e.before, e.object)
@@ -52,7 +52,7 @@ func (u *postponable) list(before, after client.Object) {
 	}
 }
 
-// postponeRepeat parks the request and returns true, if the event can wait for longer than pacing delays it anyway.
+// postponeRepeat parks the request and returns true if the event can wait longer than pacing would delay it anyway.
 func (q *eventQueue) postponeRepeat(
 	request reconcile.Request, opts priorityqueue.AddOpts, urgency urgency, paced time.Duration,
 ) bool {
@@ -92,7 +92,7 @@ func (r *run) learn(failed bool) {
 		c.repeats.Idle(r.request, r.wroteNoise.Load())
 		return
 	}
-	// The events that came during the reconcile were judged before its work was known.
+	// Events that arrived during the reconcile were postponed before it was known that the reconcile did work.
 	c.repeats.Forget(r.request)
 	c.gate.release(r.request, postponed)
 }

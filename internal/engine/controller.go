@@ -35,7 +35,7 @@ import (
 
 const sweepInterval = time.Minute
 
-// Config is a controller as the builder has checked it.
+// Config is the configuration of a controller, after the builder has validated it.
 type Config struct {
 	Name       string
 	Reconciler reconcile.Reconciler
@@ -53,7 +53,7 @@ type Config struct {
 	SkipNoOps   bool
 }
 
-// Controller stands between upstream's controller and the user's reconciler.
+// Controller sits between controller-runtime's controller and the user's reconciler.
 type Controller struct {
 	name       string
 	identity   enqueue.Controller
@@ -135,12 +135,12 @@ func New(mgr manager.Manager, config Config) (controller.Controller, error) {
 	}
 	config.Overrides.Built(config.Name)
 	check := overridesCheck{config.Overrides}
-	// It is a source too, so that no reconcile runs before the manager has heard of a mistake.
+	// The check is also a source, so that no reconcile starts before the manager gets its error.
 	first := source.Func(func(ctx context.Context, _ enqueue.Queue) error { return check.Start(ctx) })
 	return built, errors.Join(upstream.Watch(first), mgr.Add(check))
 }
 
-// wakeAll returns nil if the For objects cannot be listed.
+// wakeAll returns a function that enqueues every For object, or nil if they cannot be listed.
 func wakeAll(primary *Watch) func(context.Context, enqueue.Queue) {
 	if primary == nil {
 		return nil
@@ -168,7 +168,7 @@ func (c *Controller) start(ctx context.Context, _ enqueue.Queue) error {
 	return nil
 }
 
-// sweep releases what no event will come to release.
+// sweep frees the state that no future event will free.
 func (c *Controller) sweep() {
 	for _, e := range c.ledger.unseen() {
 		c.ledger.sweep(e, e.id.watch.peek(e.id.key), c.primary != nil && c.primary.peek(e.request.NamespacedName) == nil)
@@ -181,7 +181,7 @@ func (c *Controller) sweep() {
 	}
 }
 
-// addWatch has the ledger follow the writes to the watch's kind, for as long as ctx lasts.
+// addWatch makes the ledger follow the writes to the watch's kind, until ctx ends.
 func (c *Controller) addWatch(ctx context.Context, w *Watch) {
 	change := func(apply func([]*Watch) []*Watch) {
 		c.mu.Lock()
@@ -198,7 +198,7 @@ func (c *Controller) addWatch(ctx context.Context, w *Watch) {
 
 func (c *Controller) watching() []*Watch { return *c.watches.Load() }
 
-// handle is what Build returns. It passes each source through the engine, those that are added later too.
+// handle is what Build returns. It passes each source through the engine, including sources that are added later.
 type handle struct {
 	controller.Controller
 	engine *Controller
@@ -221,7 +221,7 @@ func (h handle) Watch(src source.Source) error {
 	return h.Controller.Watch(rawSource{src, h.engine, account})
 }
 
-// overridesCheck stops the manager's start, leader or not, if an override has found no controller.
+// overridesCheck makes the manager fail to start, on every replica, if an override matches no controller.
 type overridesCheck struct{ *pace.Overrides }
 
 func (c overridesCheck) Start(context.Context) error { return c.Unmatched() }

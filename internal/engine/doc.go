@@ -1,3 +1,3 @@
-// Package engine is what runs after a controller has been built: the way of an event from an informer to the queue,
-// and the way of a request from the queue to the reconciler. docs/architecture.md follows both.
+// Package engine runs a controller after it has been built. It takes each event from an informer to the queue, and each
+// request from the queue to the reconciler. docs/architecture.md describes both paths.
 package engine

@@ -34,7 +34,7 @@ type informerEvent struct {
 	misled    []reconcile.Request                           // see Watch.misled
 }
 
-// wakes reports whether the event passed the rule, and its handler asked for the request at once.
+// wakes reports whether the event passed the rule, and its handler enqueued the request without a delay.
 func (e *informerEvent) wakes(request reconcile.Request) bool {
 	return e.queue != nil && !e.queue.cause.Unwanted && slices.ContainsFunc(e.adds[request], isImmediate)
 }
@@ -42,7 +42,7 @@ func (e *informerEvent) wakes(request reconcile.Request) bool {
 // events is the handler that a watch gives to its informer.
 type events struct{ *Watch }
 
-// ask puts an event to a predicate, and hand gives it to the watch's handler.
+// ask calls a predicate with an event, and hand passes the event to the watch's handler.
 type (
 	ask  = func(predicate.Predicate) bool
 	hand = func(enqueue.Queue)
@@ -78,7 +78,7 @@ func (w events) Delete(ctx context.Context, e event.DeleteEvent, q enqueue.Queue
 	}
 }
 
-// releaseUnheard releases what the handler and the last reconcile would have, had the rule not dropped the delete.
+// releaseUnheard frees the state that the handler and a last reconcile would have freed if the delete had passed.
 func (w *Watch) releaseUnheard(ctx context.Context, q enqueue.Queue, gone reconcile.Request) {
 	enqueue.Gone(ctx, w.Handler, q, gone.NamespacedName)
 	if c := w.controller.Load(); w.Rule.Primary && c.tracker != nil && w.peek(gone.NamespacedName) == nil {
@@ -93,7 +93,7 @@ func requestFor(obj client.Object) reconcile.Request {
 	return reconcile.Request{NamespacedName: client.ObjectKeyFromObject(obj)}
 }
 
-// deliver takes an event that the rule has judged through the handler and the ledger.
+// deliver passes an event to the handler and the ledger, after the rule has been evaluated.
 func (w *Watch) deliver(ctx context.Context, q enqueue.Queue, e informerEvent, v verdict, ask ask, hand hand) {
 	if w.undecided.Load() {
 		w.advise(e.object)
@@ -114,7 +114,7 @@ func (w *Watch) deliver(ctx context.Context, q enqueue.Queue, e informerEvent, v
 			e.queue.update = &postponable{watch: w}
 		}
 	}
-	// A resync comes from the cache itself, also while the watch is cut.
+	// A resync comes from the cache itself, even while the watch is disconnected.
 	live, written, ours := e.kind != journal.Resync && c.instrumented, false, false
 	if live {
 		if w.informer.Stalled.Load() {
@@ -152,7 +152,8 @@ func (w *Watch) resume(e *informerEvent) {
 	}
 }
 
-// deliverWritten is for an object that the controller has written. It reports whether that may be the event's cause.
+// deliverWritten delivers an event for an object that the controller has written. It reports whether that write may
+// have caused the event.
 func (w *Watch) deliverWritten(ctx context.Context, e informerEvent, v verdict, hand hand) (ours bool) {
 	passes := false
 	if e.queue != nil {
@@ -167,7 +168,8 @@ func (w *Watch) deliverWritten(ctx context.Context, e informerEvent, v verdict, 
 	return inFlight || slices.ContainsFunc(decisions, func(d decision) bool { return d.own != nil || d.late != nil })
 }
 
-// collect is handle that returns what the handler adds. What that adds later, as on a retry, goes to the queue.
+// collect calls handle, and returns what the handler adds instead of queueing it. Anything that the handler adds later,
+// for example on a retry, goes to the queue.
 func (w *Watch) collect(
 	ctx context.Context, e *informerEvent, hand hand,
 ) (_ map[reconcile.Request][]priorityqueue.AddOpts, passes bool) {
@@ -194,8 +196,8 @@ func sameAdd(a, b priorityqueue.AddOpts) bool {
 	return a.After == b.After && a.RateLimited == b.RateLimited && ptr.Equal(a.Priority, b.Priority)
 }
 
-// handle calls the handler. If that panics, nobody knows whom the event concerns. A tracked kind has no rule of its
-// own, so its event counts as passed only if it wakes someone.
+// handle calls the handler. If the handler panics, the affected requests are unknown, so every For object is woken. A
+// tracked kind has no rule of its own, so its event counts as passed only if it wakes a request.
 func (w *Watch) handle(ctx context.Context, e *informerEvent, q enqueue.Queue, hand hand) (passes bool) {
 	if w.tracked != nil {
 		return w.wakeDependents(e, q)
@@ -206,7 +208,7 @@ func (w *Watch) handle(ctx context.Context, e *informerEvent, q enqueue.Queue, h
 	return true
 }
 
-// queueFor returns the queue for an event. Unwanted says that only ObserveOnly lets it through.
+// queueFor returns the queue for an event. Unwanted is true if the event passes only because of ObserveOnly.
 func (w *Watch) queueFor(e *informerEvent, unwanted bool) *eventQueue {
 	q := w.controller.Load().queueFor(journal.Cause{
 		Watch: w.account, Event: e.kind, Object: client.ObjectKeyFromObject(e.object), Unwanted: unwanted,

@@ -16,13 +16,13 @@ import (
 	"github.com/quietwatch/quietwatch/internal/harness"
 )
 
-// reason is why a request may not run yet.
+// reason is why a request may not be reconciled yet.
 type reason int
 
 const (
 	ready     reason = iota
-	delayed          // its events are debounced or damped; a requeue or a retry still runs
-	postponed        // its events repeat; a requeue, a retry or any other event still runs
+	delayed          // its events are debounced or damped; a requeue or a retry is not held
+	postponed        // its events repeat; a requeue, a retry or any other event is not held
 	ownWrites        // the cache does not hold its earlier writes
 	paused
 )
@@ -34,12 +34,12 @@ func (r reason) String() string {
 // due reports whether a request that is parked for this reason has come out of the queue.
 func (r reason) due() bool { return r == ownWrites || r == paused }
 
-// admission says whether a request that is due may run now. If not, it is asked again at the given time, unless that
-// is zero, or when the request is released.
+// admission reports whether a request that is due may be reconciled now. If not, it is called again when the request is
+// released, or at the returned time if that is not zero.
 type admission func(reconcile.Request) (reason, time.Time)
 
-// gate decides when a request may run. It wraps the controller's queue, and keeps the requests that must wait outside
-// it. A parked request holds no worker, and its backoff stays as it is.
+// gate decides when a request may be reconciled. It wraps the controller's queue, and parks the requests that must
+// wait, which means that it keeps them outside the queue. A parked request uses no worker, and keeps its backoff.
 type gate struct {
 	enqueue.Queue
 	prioritized priorityqueue.PriorityQueue[reconcile.Request] // the same queue, or nil
@@ -109,7 +109,7 @@ func (g *gate) addEvent(request reconcile.Request, opts priorityqueue.AddOpts, d
 	}
 }
 
-// merge lets an event join a request that is due and parked, and reports whether there is one.
+// merge merges an event into a request that is due and parked. It reports whether there is such a request.
 func (g *gate) merge(request reconcile.Request, priority int) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -126,7 +126,7 @@ func (g *gate) Get() (reconcile.Request, bool) {
 	return request, shutDown
 }
 
-// GetWithPriority returns the next request that may run, and parks those that may not.
+// GetWithPriority returns the next request that may be reconciled, and parks those that must wait.
 func (g *gate) GetWithPriority() (request reconcile.Request, priority int, shutDown bool) {
 	for {
 		if g.prioritized != nil {
@@ -139,7 +139,7 @@ func (g *gate) GetWithPriority() (request reconcile.Request, priority int, shutD
 		}
 		why, until := g.admission(request)
 		if why == ready {
-			if p := g.take(request, func(*parked) bool { return true }); p != nil { // This run covers its events too.
+			if p := g.take(request, func(*parked) bool { return true }); p != nil { // This reconcile covers its events.
 				priority = max(priority, p.priority)
 				p.idle()
 			}
@@ -187,7 +187,7 @@ func (g *gate) store(request reconcile.Request, p *parked) (unused *parked) {
 	return earlier
 }
 
-// outranks reports whether the request stays parked as it is. Pacing comes on top of postponing.
+// outranks reports whether the request stays parked as p, and not as next. A pacing delay replaces a postponement.
 func (p *parked) outranks(next *parked) bool {
 	switch {
 	case next.reason.due():

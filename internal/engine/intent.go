@@ -16,13 +16,13 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
 
-// serverSet are the fields that change with a write that does not name them. A typed object has its kind if it
-// came in a list, and not if it came by a watch.
+// serverSet lists the fields that can change although a write does not set them. A typed object has its kind set if it
+// came from a list, but not if it came from a watch.
 var serverSet = fieldpath.MustParse(
 	"apiVersion", "kind", "metadata.resourceVersion", "metadata.generation", "metadata.managedFields",
 )
 
-// intent is what a write asked for. It tells whether the write is all that an event shows.
+// intent is what a write asked for. It is used to decide whether the write is the only change in an event.
 type intent struct {
 	verb      intercept.Verb
 	patchType types.PatchType
@@ -37,7 +37,7 @@ func newIntent(w *intercept.Write) *intent {
 	case w.Verb == intercept.Update && w.Version != "":
 		r.lockedTo = w.Version
 	default:
-		r.body, _ = w.Body() // With no body it explains nothing.
+		r.body, _ = w.Body() // Without a body, the intent explains no event.
 		var sent metav1.PartialObjectMetadata
 		if yaml.Unmarshal(r.body, &sent) == nil {
 			r.lockedTo = sent.ResourceVersion
@@ -46,13 +46,13 @@ func newIntent(w *intercept.Write) *intent {
 	return r
 }
 
-// explains reports whether the write alone took an object from before, which is nil for a create, to after.
-// That its reply had after's version is not enough: a patch that changes nothing returns someone else's.
-// Blind says that the objects may differ in more than they show.
+// explains reports whether this write alone changed the object from before to after. For a create, before is nil. It is
+// not enough that the reply had the resourceVersion of after: a no-op patch returns the current resourceVersion, which
+// may come from another writer. Blind is true if the objects may differ in fields that they do not show.
 func (r *intent) explains(before, after client.Object, blind bool) bool {
 	switch {
 	case before == nil:
-		// An apply has made the object if no other write has a share in it.
+		// An apply created the object if it is the only entry in managedFields.
 		managers := after.GetManagedFields()
 		return r.verb == intercept.Create || r.patchType == types.ApplyPatchType &&
 			len(managers) == 1 && managers[0].Operation == metav1.ManagedFieldsOperationApply
@@ -86,8 +86,9 @@ func jsonPatchGives(body []byte, was, is map[string]any) bool {
 	return err == nil && jsonpatch.Equal(patched, after)
 }
 
-// accountsFor reports whether sent names each place at which was and is differ, with the value that is has.
-// That is equals sent is not enough: a patch leaves alone what it does not name, so another may have removed that.
+// accountsFor reports whether sent contains every field in which the values was and is differ, with the new value. It
+// is not enough that the new values match sent: a patch does not touch the fields that it omits, so another writer may
+// have removed one of them.
 func (r *intent) accountsFor(sent, was, is any) bool {
 	switch sent := sent.(type) {
 	case map[string]any:
@@ -134,8 +135,8 @@ func (r *intent) accountsForElements(sent, was, is []any) bool {
 	return true
 }
 
-// sameElement reports whether an element was surely edited, and not replaced. Only the server knows a list's
-// merge key, so this goes by the usual ones.
+// sameElement reports whether a list element was certainly edited, and not replaced. Only the server knows a list's
+// merge key, so this checks the common ones.
 func sameElement(earlier, now any) (same bool) {
 	was, _ := earlier.(map[string]any)
 	is, _ := now.(map[string]any)
@@ -148,7 +149,7 @@ func sameElement(earlier, now any) (same bool) {
 	return same
 }
 
-// sameKeys reports whether sent is about this element: its plain fields, the merge key among them, are there.
+// sameKeys reports whether sent refers to this element: all its scalar fields, including the merge key, match.
 func sameKeys(sent, element any) bool {
 	fields, _ := sent.(map[string]any)
 	actual, _ := element.(map[string]any)

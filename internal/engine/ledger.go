@@ -15,16 +15,17 @@ import (
 	"github.com/quietwatch/quietwatch/internal/compact"
 )
 
-// These bound the ledger. Past either, the request wakes more often, and never less.
+// These limits bound the ledger's memory. Past either of them, the request is woken more often, never less often.
 const (
-	// maxWrites is how many unseen writes of one request to one object are told apart.
+	// maxWrites is how many writes of one request to one object are kept separately while their events are pending.
 	maxWrites = 8
 	// maxHeld is how many events wait for the reply to one write.
 	maxHeld = 1024
 )
 
-// ledger matches one controller's writes with the events that they cause. It knows when a request must wait for its
-// own writes, and when it must run although the rule dropped an event. It only returns such decisions.
+// ledger matches one controller's writes with the events that they cause. It decides when a request must wait for its
+// own writes, and when it must be reconciled although the rule dropped an event. It only returns these decisions, and
+// the caller acts on them.
 type ledger struct {
 	mu       sync.Mutex
 	events   uint64 // how many the controller's watches have delivered
@@ -33,13 +34,13 @@ type ledger struct {
 	requests compact.Map[reconcile.Request, *account]
 }
 
-// objectID is an object as one watch shows it. Each watch has a goroutine of its own, and so its own progress.
+// objectID identifies an object in one watch. Each watch has its own goroutine, so watches progress independently.
 type objectID struct {
 	watch *Watch
 	key   client.ObjectKey
 }
 
-// entry is the unseen writes of one request to one object, the oldest first.
+// entry holds the writes of one request to one object whose events have not arrived, oldest first.
 type entry struct {
 	id      objectID
 	request reconcile.Request
@@ -57,12 +58,12 @@ type flight struct {
 	stale    bool // a later reconcile began
 	runEnded bool
 
-	// These say what the ledger knew when the write was sent.
+	// These fields record what the ledger knew when the write was sent.
 	lastEvent uint64
 	doubted   bool // an earlier write of the request to the object got no answer
 }
 
-// heldEvent is an event that is judged for a request once that request's writes have returned.
+// heldEvent is an event whose decision for a request waits until that request's writes have returned.
 type heldEvent struct {
 	event   *informerEvent
 	request reconcile.Request
@@ -76,7 +77,7 @@ type decision struct {
 	own     *write // its write that has the event's version
 	late    *write // its unanswered write, which may be the event's cause
 	wake    bool
-	release bool // it need wait for its writes no longer
+	release bool // it no longer needs to wait for its writes
 }
 
 // The namespace is left out, since a namespaced client may fill it in later.
@@ -95,7 +96,8 @@ func (l *ledger) send(f *flight, key client.ObjectKey, runEnded *atomic.Bool) {
 	}
 }
 
-// reply ends a flight. W is nil if no event will follow from it. Wake says that events were too many to hold.
+// reply ends a flight. W is nil if the write causes no event. Wake is true if the request must be woken, because there
+// were too many events to hold, or because a newer version has already arrived after a conflict.
 func (l *ledger) reply(f *flight, key client.ObjectKey, w *write) (decisions []decision, wake bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -124,12 +126,12 @@ func (l *ledger) record(id objectID, request reconcile.Request, w *write) {
 	}
 	isStored := func(old *write) bool { return old.outcome == stored }
 	for _, old := range e.writes {
-		// The request knows better than the cache which object it deletes.
+		// The request's own earlier write identifies the deleted object better than the cache does.
 		if w.outcome == deleted && isStored(old) {
 			w.uid, w.version, w.awaited = old.uid, old.version, old.awaited && !old.outside
 		}
 	}
-	// A repeat takes the place of its like: the same version again, another conflict, another lost answer.
+	// A write replaces an earlier one with the same result: the same version, a conflict, or no answer.
 	e.writes = slices.DeleteFunc(e.writes, func(old *write) bool {
 		repeated := old.outcome == w.outcome && (w.outcome != stored || old.version == w.version)
 		if w.stale = w.stale || repeated && old.stale; repeated && w.outcome == stored {
@@ -181,8 +183,8 @@ func (l *ledger) count(w *Watch, obj client.Object) (concerned bool) {
 		slices.ContainsFunc(l.flights, func(f *flight) bool { return f.mayCause(w, obj) })
 }
 
-// observe returns a decision for each request that wrote the event's object, and for each that the event names. A
-// request with a write in flight gets its decision from reply. InFlight says that there is one.
+// observe returns a decision for each request that wrote the event's object, and for each request that the event wakes.
+// A request with a write in flight gets its decision from reply instead. InFlight is true if there is one.
 func (l *ledger) observe(w *Watch, e *informerEvent) (decisions []decision, inFlight bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -231,7 +233,7 @@ func (l *ledger) decide(w *Watch, event *informerEvent, request reconcile.Reques
 	return d
 }
 
-// unseen returns the entries. Only their id and request may be read.
+// unseen returns all entries. The caller may read only their id and request.
 func (l *ledger) unseen() (entries []*entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -241,8 +243,8 @@ func (l *ledger) unseen() (entries []*entry) {
 	return entries
 }
 
-// sweep forgets the entry's old writes whose event is not coming. The cache is ahead of its handlers, so that must
-// hold in two sweeps. RequestGone says that the request's For object does not exist.
+// sweep forgets the entry's old writes whose event will not arrive. The cache is ahead of its handlers, so this must be
+// true in two sweeps in a row. RequestGone is true if the request's For object does not exist.
 func (l *ledger) sweep(e *entry, cached client.Object, requestGone bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

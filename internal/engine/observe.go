@@ -20,13 +20,13 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// ErrRetiring is the mistake of Retiring with no ObserveOnly.
+// ErrRetiring is the error for Retiring without ObserveOnly.
 var ErrRetiring = errors.New("the option Retiring needs ObserveOnly (if you have finished observing, delete the watch)")
 
 // siblingPatience is how long a reconcile waits for the other watches of a retiring watch's kind.
 const siblingPatience = time.Second
 
-// trial is a run that the rules would have dropped.
+// trial is a reconcile that the rules would have prevented.
 type trial struct {
 	first   sync.Once
 	excused bool
@@ -50,7 +50,8 @@ func (p *progress) behind(version *string) bool {
 	return version != nil && object.OrderOf(ptr.Deref(p.version.Load(), "1"), *version) == object.Older
 }
 
-// awaitSiblings lets the watch that replaces a retiring one handle the same events. Each has a goroutine of its own.
+// awaitSiblings waits until the other watches of a retiring watch's kind have handled the same events. Each watch has
+// its own goroutine.
 func (r *run) awaitSiblings() {
 	ctx, cancel := context.WithTimeout(r.Context, siblingPatience)
 	defer cancel()
@@ -69,8 +70,8 @@ func (r *run) awaitSiblings() {
 
 func (r *run) tryWrite(w *intercept.Write) func(intercept.Reply) {
 	t, c := r.trial, r.controller
-	// The cache is ahead of its handlers, so this may be the work of an event that does pass. After the first
-	// write, such an event may as well come from that write.
+	// The cache is ahead of its handlers, so this write may be a response to an event that the rules do pass. Only the
+	// first write is checked, because a later event may have been caused by that write.
 	t.first.Do(func() {
 		r.awaitSiblings()
 		t.excused = c.journal.Wanted(r.request)
@@ -99,7 +100,8 @@ func (r *run) noteRead(read intercept.Read) {
 	}
 }
 
-// unwatchedKinds returns what the trial read and the controller would not hear of, its retiring watches aside.
+// unwatchedKinds returns the kinds that the trial read but the controller does not watch. Retiring watches do not
+// count.
 func (r *run) unwatchedKinds() []string {
 	c, watched := r.controller, sets.New[schema.GroupKind]()
 	c.mu.Lock()
@@ -125,23 +127,23 @@ func (r *run) unwatchedKinds() []string {
 func (r *run) reportMiss() {
 	unwatched := r.unwatchedKinds()
 	for _, place := range r.journal.Missed(unwatched) {
-		text := "Warning: the rules would miss a wake. They would drop this change, and the reconcile that it caused " +
-			"had work to do."
+		text := "Warning: the rules would miss a wake. They would drop this change, but the reconcile that it caused had " +
+			"work to do."
 		details := []any{
 			"watch", place.Watch, "path", place.Path, "request", r.request.NamespacedName, "wrote", *r.trial.changed.Load(),
 		}
 		if len(unwatched) > 0 {
-			text += " It also read kinds that the controller does not watch, and a change of those may be the real cause."
+			text += " It also read kinds that the controller does not watch, and a change to those may be the real cause."
 			details = append(details, "unwatchedKinds", unwatched)
 		}
-		r.controller.log.Info(text+" Logged once for the watch and path", details...)
+		r.controller.log.Info(text+" This is logged once for each watch and path", details...)
 	}
 }
 
-// readEffect finds out whether a write changes more than noise. Call it before the write, and what it returns after.
-// It reads the object before and after; live is nil for a write to another cluster.
+// readEffect finds out whether a write changes more than noise, by reading the object before and after it. Call it
+// before the write, and call the returned function after the write. For a write to another cluster, live is nil.
 func readEffect(ctx context.Context, live client.Reader, w *intercept.Write) (changed func(intercept.Reply) bool) {
-	// This is all that can be said without the object.
+	// Without the object, only the versions can be compared.
 	newVersion := func(r intercept.Reply) bool {
 		return r.Err == nil && (w.Verb == intercept.Delete || r.Version != w.Version)
 	}

@@ -18,7 +18,7 @@ const (
 	IgnoreOwnWrites
 )
 
-// ownWritesOf returns what the controller's watches of a kind say.
+// ownWritesOf returns the combined OwnWrites setting of the controller's watches on a kind.
 func (c *Controller) ownWritesOf(kind schema.GroupKind) (most OwnWrites) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -33,7 +33,7 @@ func (c *Controller) ownWritesOf(kind schema.GroupKind) (most OwnWrites) {
 	return most
 }
 
-// droppable takes a nil before for a create.
+// droppable reports whether the event may be dropped if it comes from an own write. For a create, before is nil.
 func (o OwnWrites) droppable(before, after client.Object) bool {
 	switch {
 	case o == HearOwnWrites || before == nil:

@@ -22,8 +22,8 @@ import (
 // maxWarnedPaths keeps a warning to one readable line.
 const maxWarnedPaths = 10
 
-// putGateBefore makes the options wrap the queue that they would have made. Upstream has no way to ask for its default
-// queue, so that is made here in the same way.
+// putGateBefore changes the options so that the gate wraps the queue that they would create. controller-runtime does
+// not expose its default queue, so this creates that queue in the same way.
 func putGateBefore(options *controller.Options, g *gate) {
 	newQueue, log, prioritized := options.NewQueue, options.Logger, ptr.Deref(options.UsePriorityQueue, true)
 	options.NewQueue = func(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) enqueue.Queue {
@@ -42,7 +42,7 @@ func putGateBefore(options *controller.Options, g *gate) {
 	}
 }
 
-// admission gives the gate its reasons to hold a request that is due.
+// admission tells the gate whether and why it must hold a request that is due.
 func (c *Controller) admission(request reconcile.Request) (reason, time.Time) {
 	if pace.Paused(c.annotated(request)) {
 		return paused, time.Time{}
@@ -59,7 +59,7 @@ func (c *Controller) admission(request reconcile.Request) (reason, time.Time) {
 	return ownWrites, until
 }
 
-// annotated returns the request's For object if it exists and its annotations may set the pace.
+// annotated returns the request's For object, if it exists and the policy allows annotations.
 func (c *Controller) annotated(request reconcile.Request) client.Object {
 	if !c.pacer.AllowAnnotations || c.primary == nil {
 		return nil
@@ -96,7 +96,7 @@ func (q *eventQueue) AddWithOpts(opts priorityqueue.AddOpts, requests ...reconci
 	}
 }
 
-// urgency is what the ledger knows of an event, for one request.
+// urgency is what the ledger knows about an event, for one request.
 type urgency int
 
 const (
@@ -135,6 +135,6 @@ func (q *eventQueue) warnOfHotLoop(request reconcile.Request) {
 		details = append(details, "object", q.cause.Object, "paths", fieldpath.Strings(paths),
 			"fieldManagers", object.Managers(paths, q.before, q.after))
 	}
-	c.log.Info("Warning: a request keeps waking, and now runs once in each minInterval. No event is lost. "+
-		"Look for two writers that undo each other, or a write that differs each time", details...)
+	c.log.Info("Warning: a request keeps waking, so it is now reconciled only once per minInterval. No event is lost. "+
+		"Look for two writers that undo each other's changes, or a write that is different each time", details...)
 }

@@ -24,10 +24,11 @@ type rawSource struct {
 	account    *journal.Watch
 }
 
-// kindSource begins the name of a source.Kind.
+// kindSource is the prefix of the name of a source.Kind.
 const kindSource = "kind source: "
 
-// SourceName becomes a metric's label, so it cannot be any String: some hold an address, or an object's name.
+// SourceName returns a name for the source that is safe as a metric label. It cannot use every String method, because
+// some of them include a memory address or an object's name.
 func SourceName(src source.Source) string {
 	kind, ok := strings.CutPrefix(nameOf(src), kindSource)
 	if !ok {

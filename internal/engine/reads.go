@@ -80,7 +80,7 @@ func (r *run) Answered(ctx context.Context, read intercept.Read, cached, found b
 	}
 }
 
-// track records a read before it is made.
+// track records a read before the read happens.
 func (r *run) track(ctx context.Context, route tracking.Route, read intercept.Read) error {
 	for c := r.controller; !r.reads.Exempt(ctx, route, read); {
 		w := c.trackedWatch(route)
@@ -90,7 +90,7 @@ func (r *run) track(ctx context.Context, route tracking.Route, read intercept.Re
 				return err
 			}
 		}
-		// The objects that were there before the watch would wake the request for nothing.
+		// Wait for the initial list, because its create events would wake the request needlessly.
 		if err := w.awaitFirstList(ctx); err != nil {
 			return err
 		}

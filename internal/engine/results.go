@@ -16,7 +16,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object/compare"
 )
 
-// rememberedReplies is how many objects of kinds that the controller does not watch have their last version kept.
+// rememberedReplies limits how many objects of unwatched kinds have their last resourceVersion remembered.
 const rememberedReplies = 1024
 
 type writtenObject struct {
@@ -25,7 +25,7 @@ type writtenObject struct {
 	key  client.ObjectKey
 }
 
-// judge counts a write by its result, and tells Adaptive whether it was work. It makes no request of its own.
+// judge counts a write by its result, and tells Adaptive whether it was work. It sends no API request of its own.
 func (r *run) judge(sent *intercept.Write, watches []*Watch) (done func(intercept.Reply)) {
 	c := r.controller
 	var before client.Object
@@ -52,7 +52,7 @@ func (r *run) judge(sent *intercept.Write, watches []*Watch) (done func(intercep
 	}
 }
 
-// resultOf goes by versions alone. Before is the cached object, or nil.
+// resultOf classifies a write using only resourceVersions. Before is the cached object, or nil.
 func (c *Controller) resultOf(sent *intercept.Write, reply intercept.Reply, before client.Object) journal.WriteResult {
 	var unchanged bool
 	switch {
@@ -77,7 +77,7 @@ func (c *Controller) resultOf(sent *intercept.Write, reply intercept.Reply, befo
 	return journal.Changed
 }
 
-// changedOnlyNoise is false if that cannot be told.
+// changedOnlyNoise reports whether a write changed only noise. It returns false if that is unknown.
 func changedOnlyNoise(sent *intercept.Write, patch object.Patch, before, after client.Object) bool {
 	if before == nil || object.IsMetadata(before) || object.IsMetadata(after) || sent.SeparateBody ||
 		sent.Verb != intercept.Update && sent.Verb != intercept.Patch || lostLastFinalizer(after) {
@@ -93,7 +93,7 @@ func changedOnlyNoise(sent *intercept.Write, patch object.Patch, before, after c
 	return !compare.Substance.Differs(before, after) || !object.EffectOf(before, after, patch).Changed()
 }
 
-// patchOf returns a patch with no body for a write that may change what it does not name.
+// patchOf returns the write as a patch. The patch has no body if the write may change fields that it does not list.
 func patchOf(sent *intercept.Write) object.Patch {
 	patch := object.Patch{Type: sent.PatchType}
 	if sent.Verb == intercept.Patch && sent.PatchType != types.JSONPatchType {

@@ -32,14 +32,14 @@ type Rule struct {
 	panics    recovery.Guard
 }
 
-// adapt takes the default rule away, as Adaptive does.
+// adapt removes the default rule, for Adaptive.
 func (r *Rule) adapt() {
 	if r.Unstated && !r.Stated {
 		r.Change, r.Unstated = predicates.Change{}, false
 	}
 }
 
-// describe says what the rule is, or what it will be in a controller that is adaptive.
+// describe returns the rule as text. If adaptive is true, it describes the rule as it will be under Adaptive.
 func (r *Rule) describe(adaptive bool) string {
 	var parts []string
 	if r.Where != nil {
@@ -67,7 +67,7 @@ func (r *Rule) describe(adaptive bool) string {
 	return strings.Join(parts, ", ")
 }
 
-// judgeLifecycle judges a create or a delete, which ask puts to a predicate.
+// judgeLifecycle evaluates a create or delete event. The function ask calls a predicate with that event.
 func (r *Rule) judgeLifecycle(obj client.Object, ask func(predicate.Predicate) bool) verdict {
 	if r.inScope(obj) && ask(r.Change) && r.filtersPass(ask) {
 		return passed
@@ -75,13 +75,13 @@ func (r *Rule) judgeLifecycle(obj client.Object, ask func(predicate.Predicate) b
 	return dropped
 }
 
-// verdict is what a rule says of an event.
+// verdict is a rule's decision about an event.
 type verdict int
 
 const (
 	dropped verdict = iota
 	passed
-	// binding also holds for the event of a request's own write.
+	// binding means that the event passes even if it comes from the request's own write.
 	binding
 )
 
@@ -107,8 +107,8 @@ func (r *Rule) judge(ctx context.Context, e event.UpdateEvent) verdict {
 	return dropped
 }
 
-// hidesChange reports whether an update shows too little to account for its new resourceVersion. A transform has then
-// stripped what changed, or a relist has merged a change with its undoing.
+// hidesChange reports whether an update has no visible change that explains its new resourceVersion. In that case a
+// transform has stripped the changed field, or a relist has merged a change with its reversal.
 func (r *Rule) hidesChange(before, after client.Object) bool {
 	switch {
 	case r.transform == intercept.OwnTransform:
@@ -121,7 +121,8 @@ func (r *Rule) hidesChange(before, after client.Object) bool {
 	return !compare.Stored.Differs(before, after)
 }
 
-// disowns reports whether a For object is another controller's: the filters refuse it whatever happens to it.
+// disowns reports whether a For object belongs to another controller, because the filters reject its create, delete and
+// generic events.
 func (r *Rule) disowns(obj client.Object) bool {
 	return r.Primary && len(r.Filters) > 0 &&
 		!r.filtersPass(func(p predicate.Predicate) bool { return p.Create(event.CreateEvent{Object: obj}) }) &&

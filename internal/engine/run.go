@@ -82,7 +82,7 @@ func (c *Controller) begin(ctx context.Context, request reconcile.Request) *run 
 		for _, cause := range r.Causes() {
 			causes = append(causes, cause.String())
 		}
-		log.FromContext(ctx).V(1).Info("Woken", "causes", causes)
+		log.FromContext(ctx).V(1).Info("The request was woken", "causes", causes)
 	}
 	r.eventsBefore = c.ledger.beginRun(request)
 	if c.repeats != nil {
@@ -94,7 +94,7 @@ func (c *Controller) begin(ctx context.Context, request reconcile.Request) *run 
 	return r
 }
 
-// end takes what the reconciler returned, and what the pacer made of that.
+// end finishes the reconcile. It takes what the reconciler returned, and the outcome that the pacer derived from it.
 func (r *run) end(ending pace.Ending, out pace.Outcome) {
 	c := r.controller
 	r.ended.Store(true)
@@ -126,7 +126,7 @@ func (r *run) end(ending pace.Ending, out pace.Outcome) {
 	}
 }
 
-// classify names an outcome, and the event by which the clock will bring the request back.
+// classify returns the name of an outcome, and the timer event that will requeue the request, if any.
 func classify(out pace.Outcome) (string, journal.Event) {
 	switch timed := out.Result.RequeueAfter > 0; {
 	case out.Err != nil && errors.Is(out.Err, reconcile.TerminalError(nil)):

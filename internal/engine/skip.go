@@ -11,7 +11,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object/compare"
 )
 
-// provingWatch returns the watch whose cached objects can stand for the replies to this write, or nil.
+// provingWatch returns the watch whose cached objects can replace the reply to this write, or nil.
 func (c *Controller) provingWatch(sent *intercept.Write) *Watch {
 	if !c.skipsNoOps {
 		return nil
@@ -31,7 +31,7 @@ func (r *run) Skipping(sent *intercept.Write) (cached client.Object, fill bool) 
 		return nil, false
 	}
 	call, skippable := noop.CallOf(sent)
-	// A write voids the proofs before it stops being in flight, so Quiet must be asked first.
+	// A write invalidates the proofs while it is still in flight, so Quiet must be called first.
 	if !skippable || !sent.Traffic.Quiet(sent) {
 		return nil, false
 	}
@@ -48,7 +48,7 @@ func (r *run) Skipping(sent *intercept.Write) (cached client.Object, fill bool) 
 	return cached, fill
 }
 
-// prove remembers a write if the API server shows that it changes nothing. It returns nil if it never can.
+// prove remembers a write if the API server shows that it is a no-op. It returns nil if the write cannot be skipped.
 func (r *run) prove(sent *intercept.Write) (done func(intercept.Reply)) {
 	w := r.controller.provingWatch(sent)
 	if w == nil {
@@ -65,14 +65,14 @@ func (r *run) prove(sent *intercept.Write) (done func(intercept.Reply)) {
 			return
 		}
 		w.proofs.Prove(key, version, call, reply.Filled())
-		// Another write voids the proofs after it has told this one, so the check must come second.
+		// Another write first marks this one as overlapped and then invalidates the proofs, so check after Prove.
 		if !sent.Traffic.Alone(sent, version) {
 			w.proofs.Void(key, "")
 		}
 	}
 }
 
-// misled returns the requests that may have skipped a needed write, because the cache lacked this event.
+// misled returns the requests that may have skipped a needed write, because the cache did not have this event yet.
 func (w *Watch) misled(e *informerEvent) []reconcile.Request {
 	if !w.controller.Load().skipsNoOps {
 		return nil

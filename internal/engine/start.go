@@ -30,11 +30,12 @@ const discoveryInterval = 2 * time.Second
 // Start begins the watch in the background.
 func (w *Watch) Start(ctx context.Context, q enqueue.Queue) error {
 	if w.started.Swap(true) {
-		return w.Mistake(errors.New("the source was started twice (make one for each controller)"))
+		return w.Mistake(errors.New("the source was started twice (create a separate source for each controller)"))
 	}
 	c := w.controller.Load()
 	if w.OwnWrites != HearOwnWrites && (c == nil || !c.instrumented) {
-		return w.Mistake(errors.New("IgnoreOwnWrites needs a controller from this builder, and builder.Instrument"))
+		return w.Mistake(errors.New("IgnoreOwnWrites needs a controller from this builder, and a manager whose options " +
+			"passed through builder.Instrument (use both, or remove the option)"))
 	}
 	if w.Retiring && (c == nil || !c.observeOnly) {
 		return w.Mistake(ErrRetiring)
@@ -50,7 +51,7 @@ func (w *Watch) Start(ctx context.Context, q enqueue.Queue) error {
 	return nil
 }
 
-// attach gives the watch to its informer. It calls release once the controller need wait no longer.
+// attach connects the watch to its informer. It calls release when the controller no longer needs to wait.
 func (w *Watch) attach(ctx context.Context, q enqueue.Queue, release func()) {
 	defer release()
 	informers, late := w.cluster.GetCache(), false
@@ -81,7 +82,7 @@ func (w *Watch) attach(ctx context.Context, q enqueue.Queue, release func()) {
 	}
 }
 
-// awaitKind returns true when the kind is served. A tracked kind is given up when no request depends on it.
+// awaitKind returns true when the kind is served. It stops waiting for a tracked kind when no request depends on it.
 func (w *Watch) awaitKind(ctx context.Context) bool {
 	return wait.PollUntilContextCancel(ctx, discoveryInterval, false, func(ctx context.Context) (bool, error) {
 		if w.tracked != nil && w.tracked.RetireIfUnused() {
@@ -121,7 +122,7 @@ func (w *Watch) prepare(ctx context.Context) error {
 	w.namespaced = mapping.Scope.Name() == meta.RESTScopeNameNamespace
 	c := w.controller.Load()
 	if w.tracked != nil {
-		// Only now, since users' objects may name absent kinds without end, and each account is a metric.
+		// Create the account only now: users' objects may name any number of absent kinds, and each account adds metrics.
 		w.account = c.journal.Watch(w.Name, c.describe(w), w.Kind)
 		w.tracked.SetNamespaced(w.namespaced)
 	}
@@ -153,7 +154,7 @@ func (w *Watch) prepare(ctx context.Context) error {
 	return nil
 }
 
-// arrived wakes whoever had to do without the kind while it was absent.
+// arrived wakes the requests that were reconciled while the kind was absent.
 func (w *Watch) arrived() {
 	c := w.controller.Load()
 	if c == nil {
@@ -190,12 +191,12 @@ func (w *Watch) WaitForSync(ctx context.Context) error {
 			return nil
 		}
 		return w.Mistake(errors.New("timed out waiting for its cache to sync " +
-			"(check that the operator may list and watch the kind, and that its CRD is installed or the watch Optional)"))
+			"(check that the operator may list and watch the kind, and that its CRD is installed or the watch is Optional)"))
 	}
 }
 
-// served asks discovery, which needs no rights. The REST mapper would not do: it remembers a removed kind, whose
-// informer would never sync and would hold up every controller that starts after it.
+// served checks with the discovery API, which needs no permissions. The REST mapper is not enough, because it remembers
+// a removed kind. That kind's informer would never sync, and would block every controller that starts later.
 func (w *Watch) served(ctx context.Context) error {
 	d, err := discovery.NewDiscoveryClientForConfigAndClient(w.cluster.GetConfig(), w.cluster.GetHTTPClient())
 	if err != nil {

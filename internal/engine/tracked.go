@@ -18,7 +18,7 @@ import (
 	"github.com/quietwatch/quietwatch/predicates"
 )
 
-// trackedWatch returns the watch that hears what is read by this route, or nil if there is none yet.
+// trackedWatch returns the watch that sees changes to what this route reads, or nil if there is none yet.
 func (c *Controller) trackedWatch(route tracking.Route) *Watch {
 	known, _ := c.tracked.Load(route.Informer)
 	w, _ := known.(*Watch)
@@ -26,7 +26,7 @@ func (c *Controller) trackedWatch(route tracking.Route) *Watch {
 }
 
 // startTracking starts the watch for a kind that is read for the first time. If it returns neither a watch nor an
-// error, the client will refuse the read in its own words.
+// error, the client will reject the read with its own error.
 func (c *Controller) startTracking(ctx context.Context, route tracking.Route) (*Watch, error) {
 	kind := c.tracker.NewKind(route)
 	if kind == nil {
@@ -55,8 +55,9 @@ func (c *Controller) stopTracking(w *Watch) {
 	w.stop()
 }
 
-// informerRemoved wakes the requests that still depend on a removed informer, so that their next read starts another.
-// That would undo the removal, so it leaves out the request that removed it, and those whose For object is gone.
+// informerRemoved wakes the requests that still depend on a removed informer, so that their next read starts a new one.
+// It skips the request that removed the informer, and requests whose For object is gone, because waking them would undo
+// the removal.
 func (c *Controller) informerRemoved(ctx context.Context, w *Watch) {
 	requests := w.tracked.Retire()
 	c.stopTracking(w)
@@ -69,7 +70,7 @@ func (c *Controller) informerRemoved(ctx context.Context, w *Watch) {
 	addAll(c.queueFor(journal.Cause{Watch: w.account, Event: journal.Generic}), requests)
 }
 
-// wakeDependents is the rule and the handler of a tracked kind. It reports whether it woke anyone.
+// wakeDependents acts as the rule and the handler of a tracked kind. It reports whether it woke any request.
 func (w *Watch) wakeDependents(e *informerEvent, q enqueue.Queue) bool {
 	before, after := e.before, e.object
 	switch e.kind {
@@ -78,7 +79,7 @@ func (w *Watch) wakeDependents(e *informerEvent, q enqueue.Queue) bool {
 	case journal.Delete:
 		before, after = after, nil
 	}
-	// A Select may ask for noise, so the default rule applies only to the other reads.
+	// A Select may read a field that counts as noise, so the default rule applies only to the other reads.
 	rule, dropsNothing := w.Rule, e.kind != journal.Update || w.controller.Load().adaptive
 	woken, selected := w.tracked.Concerned(before, after, func() bool {
 		return dropsNothing || anythingChanged.Update(event.UpdateEvent{ObjectOld: before, ObjectNew: after}) ||

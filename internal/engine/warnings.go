@@ -23,7 +23,7 @@ func (w *Watch) advise(obj client.Object) {
 	w.undecided.Store(probe.Undecided)
 	for rule, warning := range probe.Warnings {
 		if _, logged := w.advised.LoadOrStore(rule, true); !logged {
-			w.log().Info("Warning: "+rule+" "+warning+". Logged once", "watch", w.Name)
+			w.log().Info("Warning: "+rule+" "+warning+". This is logged once", "watch", w.Name)
 		}
 	}
 }
@@ -36,12 +36,12 @@ func (w *Watch) warnOfForeignStatus(before, after client.Object) {
 	}
 	paths, _ := compare.Status.Diff(before, after, maxWarnedPaths)
 	w.log().Info("Warning: someone else changed the status, and the default rule of For did not wake "+
-		"this controller. If it acts on that status, say builder.When(predicates.AnythingChanged()). "+
-		"If not, say builder.When(predicates.DesiredStateChanged()) to silence this. Logged once",
+		"this controller. If the controller acts on that status, pass builder.When(predicates.AnythingChanged()) to For. "+
+		"If not, pass builder.When(predicates.DesiredStateChanged()) to silence this warning. This is logged once",
 		"object", client.ObjectKeyFromObject(after), "paths", paths)
 }
 
-// noteDroppedStatus remembers a write to the request's own status, if the unstated For default will drop its event.
+// noteDroppedStatus remembers a write to the request's own status, if the default rule of For will drop its event.
 func (r *run) noteDroppedStatus(w *Watch, sent *intercept.Write, cached client.Object, reply intercept.Reply) {
 	if !w.Rule.Primary || !w.Rule.Unstated || r.controller.observeOnly || w.warnedOwnStatus.Load() ||
 		cached == nil || reply.Err != nil || sent.Verb == intercept.Delete || requestFor(cached) != r.request {
@@ -62,8 +62,8 @@ func (r *run) warnOfOwnStatus() {
 	if c := r.controller; r.droppedStatus.Load() && !c.primary.warnedOwnStatus.Swap(true) {
 		c.log.Info("Warning: a reconcile changed its object's status and asked for no requeue. The default rule of "+
 			"For drops that event, so a reconciler that continues from its own status stops here. If yours does, use "+
-			"Adaptive or builder.When(predicates.AnythingChanged()), or return a requeue. If it does not, say "+
-			"builder.When(predicates.DesiredStateChanged()) to silence this. Logged once",
+			"Adaptive or builder.When(predicates.AnythingChanged()), or return a requeue. If it does not, pass "+
+			"builder.When(predicates.DesiredStateChanged()) to For to silence this warning. This is logged once",
 			"object", r.request.NamespacedName)
 	}
 }

@@ -34,7 +34,7 @@ type Watch struct {
 	Handler   handler.EventHandler
 	Optional  bool
 	OwnWrites OwnWrites
-	// Owned says that every For object wakes when the kind, having been absent, is served.
+	// Owned is true if every For object must be woken when the kind becomes available after being absent.
 	Owned bool
 	// Retiring says that every event counts as one that the rules would drop.
 	Retiring bool
@@ -46,7 +46,7 @@ type Watch struct {
 
 	controller atomic.Pointer[Controller] // nil in another builder's controller
 	started    atomic.Bool
-	released   chan struct{} // closed when the controller need wait no longer
+	released   chan struct{} // closed when the controller no longer needs to wait
 	failure    error         // set before that
 
 	// These are set before attached is, and do not change afterwards.
@@ -66,7 +66,7 @@ type Watch struct {
 
 	panics                               recovery.Guard
 	undecided                            atomic.Bool // an object may bring a warning about the rule
-	advised                              sync.Map    // the names of the rules that have had theirs
+	advised                              sync.Map    // the names of the rules whose warning was logged
 	warnedForeignStatus, warnedOwnStatus atomic.Bool
 }
 
@@ -108,7 +108,7 @@ func (w *Watch) EnqueueReferrers(name string, find reference.Find) handler.Event
 	})
 }
 
-// join gives the watch to a controller, unless it has one.
+// join assigns the watch to a controller, unless it already has one.
 func (w *Watch) join(c *Controller) {
 	if w.controller.CompareAndSwap(nil, c) {
 		if c.adaptive {
@@ -124,7 +124,7 @@ func (w *Watch) join(c *Controller) {
 
 func (c *Controller) describe(w *Watch) string { return w.Describe(c.adaptive, c.observeOnly) }
 
-// Describe returns the rule and the options, for people, as they are in a controller with these settings.
+// Describe returns the rule and the options as text, as they apply in a controller with these settings.
 func (w *Watch) Describe(adaptive, observeOnly bool) string {
 	text := w.Rule.describe(adaptive)
 	if w.tracked != nil {
@@ -148,7 +148,7 @@ func (w *Watch) Describe(adaptive, observeOnly bool) string {
 	return text
 }
 
-// Mistake says which watch an error is about. It returns nil for nil.
+// Mistake adds the watch's kind to an error. It returns nil if err is nil.
 func (w *Watch) Mistake(err error) error {
 	if err == nil {
 		return nil
@@ -178,7 +178,7 @@ func (w *Watch) get(key client.ObjectKey) client.Object {
 	return object.Cached(w.lifetime, w.cluster.GetCache(), w.Object, key)
 }
 
-// peek is get that never waits.
+// peek is like get, but it never waits.
 func (w *Watch) peek(key client.ObjectKey) client.Object {
 	if key.Name == "" || !w.synced.Load() || w.informer.Removed() {
 		return nil

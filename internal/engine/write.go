@@ -15,9 +15,9 @@ import (
 const (
 	// maxWait is how long after a write's reply its request waits for the event.
 	maxWait = 5 * time.Second
-	// lateWindow is how long a write that got no answer may still land. No write is forgotten before that.
+	// lateWindow is how long a write that got no answer may still take effect. No write is forgotten before that.
 	lateWindow = intercept.LateWindow
-	// orphanLifetime is how long a write is kept if neither the cached object nor the request's own one bounds it.
+	// orphanLifetime is how long a write is kept if the written object is not cached, or the For object is gone.
 	orphanLifetime = time.Hour
 )
 
@@ -28,16 +28,16 @@ const (
 	stored     outcome = iota // the object now has the write's version
 	deleted                   // the object is gone or terminating; the version is the one cached before
 	conflicted                // someone else had moved the object past the write's version
-	unanswered                // the write may have landed, or may still land
+	unanswered                // the write may have taken effect, or may still do so
 )
 
-// write is a write that has returned, and whose result one watch has yet to show.
+// write is a write that has returned, but whose event one watch has not delivered yet.
 type write struct {
 	outcome outcome
 	version string
 	uid     types.UID
 	replied time.Time
-	intent  *intent // nil unless an event may have to be held against it
+	intent  *intent // nil unless an event may have to be compared with it
 
 	awaited   bool // its event will come, and is worth waiting for
 	outside   bool // it left the object outside the cache's selectors
@@ -47,7 +47,7 @@ type write struct {
 
 	// A conflict wakes its request once the reconcile has ended without a retry, and a newer version has come.
 	runEnded, superseded bool
-	// doubts counts the events that an unanswered write may have caused, and that an answered one may have too.
+	// doubts counts the events that either this unanswered write or an answered write may have caused.
 	doubts atomic.Int32
 }
 
@@ -55,7 +55,7 @@ type write struct {
 type sighting struct {
 	done bool // the write needs no more attention
 	own  bool // the event has exactly the write's version
-	wake bool // the request must run, whatever the rule says
+	wake bool // the request must be woken regardless of the rule
 }
 
 func (w *write) sees(e *informerEvent) sighting {
@@ -84,14 +84,14 @@ func (w *write) sees(e *informerEvent) sighting {
 			return sighting{done: w.runEnded, wake: w.runEnded}
 		}
 	case unanswered:
-		// After the window, one more event wakes: the write may have landed in time, behind a watch that was cut.
+		// After the window, one more event wakes the request: the write may have succeeded while the watch was down.
 		return sighting{done: time.Since(w.replied) > lateWindow}
 	}
 	return sighting{}
 }
 
-// outstanding reports whether an event that concerns the write is still to come, going by the cached object. If there
-// is none, that event would be a create. It matters only after a stale reconcile, since a predicate may drop it.
+// outstanding reports whether an event for the write is still to come, based on the cached object. If no object is
+// cached, that event would be a create. It matters only after a stale reconcile, because a predicate may drop it.
 func (w *write) outstanding(cached client.Object) bool {
 	if cached == nil {
 		return w.stale && !w.outside && (w.outcome == stored || w.outcome == unanswered)

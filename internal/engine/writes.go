@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	// maxDoubts is how often an event with the version of an answered write wakes its request all the same, because
-	// the write may have changed nothing and an unanswered one may be the cause. More would let a loop feed itself.
+	// maxDoubts limits how often an event with the version of an answered write still wakes its request. Such a wake is
+	// needed because that write may have been a no-op, and an unanswered write may be the real cause. Without a limit,
+	// this could loop forever.
 	maxDoubts = 2
 )
 
@@ -57,13 +58,13 @@ func (r *run) follow(w *Watch, sent *intercept.Write) (done func(intercept.Reply
 	c, key := r.controller, w.keyOf(sent.Key)
 	f := &flight{watch: w, request: r.request, name: key.Name, generateName: sent.GenerateName}
 	c.ledger.send(f, key, &r.ended)
-	// Whatever the cache lacks now, the watch will deliver after the ledger has learnt of this write.
+	// Anything that the cache lacks now will be delivered after the ledger has recorded this write.
 	cached := w.peek(key)
 	var asked *intent
 	if w.OwnWrites != HearOwnWrites || f.doubted || c.skipsNoOps {
 		asked = newIntent(sent)
 	}
-	// If the write outlives its reconcile, it may be all that holds an event back.
+	// If the write outlives its reconcile, it may be the only thing that still delays an event.
 	idle := c.gate.hooks.Busy("the reply to a write")
 
 	return func(reply intercept.Reply) {
@@ -76,7 +77,7 @@ func (r *run) follow(w *Watch, sent *intercept.Write) (done func(intercept.Reply
 		result := w.resultOf(sent, reply, cached)
 		if result != nil {
 			result.intent, result.replied = asked, time.Now()
-			// If the watch has been silent since this reconcile began, another would read nothing new.
+			// If the watch has delivered nothing since this reconcile began, another reconcile would read nothing new.
 			result.superseded = result.outcome == conflicted && f.lastEvent > r.eventsBefore && !result.outstanding(cached)
 			r.noteDroppedStatus(w, sent, cached, reply)
 		}
@@ -88,7 +89,8 @@ func (r *run) follow(w *Watch, sent *intercept.Write) (done func(intercept.Reply
 	}
 }
 
-// resultOf returns what the watch has yet to show of a write, or nil. Cached is its object from before the write.
+// resultOf returns the ledger's record of a write, or nil if no event is expected. Cached is the object from before the
+// write.
 func (w *Watch) resultOf(sent *intercept.Write, reply intercept.Reply, cached client.Object) *write {
 	switch {
 	case apierrors.IsConflict(reply.Err):
@@ -164,7 +166,7 @@ func (w *Watch) carryOut(decisions []decision) {
 	}
 }
 
-// explains reports whether the write is known to be all that the event shows.
+// explains reports whether the write is known to be the only change in the event.
 func (w *Watch) explains(asked *intent, e *informerEvent) (explained bool) {
 	blind := object.IsMetadata(e.object) || w.Rule.transform == intercept.OwnTransform ||
 		e.before != nil && w.Rule.hidesChange(e.before, e.object)
@@ -172,7 +174,7 @@ func (w *Watch) explains(asked *intent, e *informerEvent) (explained bool) {
 	return explained
 }
 
-// wake runs a request because of what happened to an object that it wrote.
+// wake enqueues a request because of a change to an object that it wrote.
 func (c *Controller) wake(id objectID, request reconcile.Request) {
 	c.queueFor(journal.Cause{Watch: id.watch.account, Event: journal.Update, Object: id.key}).Add(request)
 }

@@ -1,4 +1,4 @@
-// Package enqueue turns a look-up that can fail into an event handler that loses nothing.
+// Package enqueue turns a lookup that can fail into an event handler that loses no events.
 package enqueue
 
 import (
@@ -22,15 +22,15 @@ import (
 // Queue is a controller's queue, as handlers see it.
 type Queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
-// LookUp names the requests that an object concerns. Those returned beside an error are enqueued too.
+// LookUp returns the requests that an object affects. Requests that it returns with an error are enqueued too.
 type LookUp func(context.Context, client.Object) ([]reconcile.Request, error)
 
-// Handler enqueues what find returns for each object of an event. Name stands for find in logs.
+// Handler enqueues what find returns for each object of an event. Name identifies find in logs.
 func Handler(name string, find LookUp) handler.EventHandler {
 	return &mapper{name: name, find: find, retries: newRetries()}
 }
 
-// Objects is Handler for a look-up that returns the objects to reconcile.
+// Objects is like Handler, for a lookup that returns the objects to reconcile.
 func Objects(name string, find func(context.Context, client.Object) ([]client.Object, error)) handler.EventHandler {
 	return Handler(name, func(ctx context.Context, obj client.Object) ([]reconcile.Request, error) {
 		objects, err := find(ctx, obj)
@@ -47,7 +47,7 @@ func Requests(objects []client.Object) []reconcile.Request {
 	return requests
 }
 
-// Checked is a handler that the builder can hold against the watched type.
+// Checked is a handler that the builder can validate against the watched type.
 type Checked struct {
 	handler.EventHandler
 	Check func(watched client.Object) error
@@ -60,7 +60,7 @@ type mapper struct {
 	retries *retries
 }
 
-// For a create or an update, Funcs hands over a queue that adds at the event's priority. Retries then keep it.
+// For a create or an update, Funcs provides a queue that adds at the event's priority. Retries keep that priority.
 
 func (m *mapper) Create(ctx context.Context, e event.CreateEvent, q Queue) {
 	handler.Funcs{CreateFunc: func(_ context.Context, _ event.CreateEvent, prioritized Queue) {
@@ -82,7 +82,7 @@ func (m *mapper) Generic(ctx context.Context, e event.GenericEvent, q Queue) {
 	m.handleLast(ctx, q, e.Object)
 }
 
-// Gone tells a handler, if it is one of this package's, of a delete that a rule has dropped.
+// Gone tells a handler from this package about a delete event that a rule dropped. It ignores other handlers.
 func Gone(ctx context.Context, h handler.EventHandler, q Queue, key client.ObjectKey) {
 	switch h := h.(type) {
 	case Checked:
@@ -92,7 +92,7 @@ func Gone(ctx context.Context, h handler.EventHandler, q Queue, key client.Objec
 	}
 }
 
-// handleLast is for an object that no cache holds.
+// handleLast handles an object that is not in any cache.
 func (m *mapper) handleLast(ctx context.Context, q Queue, obj client.Object) {
 	if !object.IsNil(obj) {
 		m.handle(ctx, q, q, obj)
@@ -110,7 +110,7 @@ func (m *mapper) handle(ctx context.Context, q, prioritized Queue, objects ...cl
 		ctx: context.WithoutCancel(ctx), queue: prioritized, objects: failed,
 	}
 	if !errors.Is(err, recovery.ErrPanic) {
-		log.FromContext(ctx).WithName("quietwatch").Error(err, "A look-up failed; retrying until it works",
+		log.FromContext(ctx).WithName("quietwatch").Error(err, "A lookup failed. It will be retried until it succeeds",
 			"handler", m.name, "object", f.key)
 	}
 	m.retries.add(f)
@@ -148,14 +148,14 @@ func (m *mapper) retry(f *failure, count int) {
 	case c.WakeAll != nil:
 		c.WakeAll(ctx, f.queue)
 	default:
-		log.FromContext(ctx).WithName("quietwatch").Error(nil, "A lookup failed for too many events to keep them all. "+
-			"A request that only the dropped events concerned was not woken", "handler", m.name, "object", f.key)
+		log.FromContext(ctx).WithName("quietwatch").Error(nil, "A lookup failed for too many events, so some were dropped. "+
+			"Requests that only those events affected were not woken", "handler", m.name, "object", f.key)
 	}
 }
 
 func (m *mapper) attempt(ctx context.Context, q Queue, objects []client.Object) (failed []client.Object, _ error) {
 	var errs error
-	// A request added twice could run twice, if a worker took it in between.
+	// A request that is added twice could be reconciled twice, if a worker takes it in between.
 	added := sets.New[reconcile.Request]()
 	for _, obj := range objects {
 		if object.IsNil(obj) {

@@ -7,13 +7,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// Intercept returns q with every way of adding to it going to add instead.
+// Intercept returns a queue like q, except that all its methods for adding call add instead.
 func Intercept(q Queue, add func(priorityqueue.AddOpts, reconcile.Request)) Queue {
 	// A controller hands its sources a priority queue, even if its own is a plain one.
 	return &intercepted{PriorityQueue: q.(priorityqueue.PriorityQueue[reconcile.Request]), add: add}
 }
 
-// Add passes on what Intercept caught.
+// Add adds a request to q with the options that Intercept captured.
 func Add(q Queue, opts priorityqueue.AddOpts, request reconcile.Request) {
 	q.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(opts, request)
 }

@@ -24,7 +24,7 @@ const (
 	maxGone      = 1024
 )
 
-// owner tells apart the controllers that share a handler.
+// owner identifies one of the controllers that share a handler.
 type owner struct {
 	controller *Controller
 	queue      Queue // under another builder
@@ -40,7 +40,7 @@ func ownerOf(ctx context.Context, q Queue) owner {
 	return owner{}
 }
 
-// failure is an event whose lookup has yet to work.
+// failure is an event whose lookup has not succeeded yet.
 type failure struct {
 	owner   owner
 	key     client.ObjectKey
@@ -51,7 +51,7 @@ type failure struct {
 	// These are guarded by the lock of retries.
 	cancel          func() // stops its timer
 	gone, removed   bool
-	standsForOthers bool // events were dropped to make room, so its end must wake every object
+	standsForOthers bool // events were dropped to make room, so its success must wake every object
 }
 
 // retries holds one handler's failures, within the limits.
@@ -74,7 +74,8 @@ func newRetries() *retries {
 	}
 }
 
-// add makes room by dropping the object's second oldest event. The oldest shows whom the object concerned at first.
+// add stores a failure. At the limit, it drops the object's second oldest event. It keeps the oldest, which shows the
+// requests that the object affected at first.
 func (r *retries) add(f *failure) {
 	r.change(func() (dropped []*failure) {
 		if r.byOwner[f.owner] == nil {
@@ -90,7 +91,7 @@ func (r *retries) add(f *failure) {
 	})
 }
 
-// gone notes that the object no longer exists, so that the size of the cache does not bound its failures.
+// gone records that the object no longer exists. The cache size does not limit such failures, so maxGone does.
 func (r *retries) gone(o owner, key client.ObjectKey) {
 	r.change(func() (dropped []*failure) {
 		b := r.byOwner[o]
@@ -110,7 +111,7 @@ func (r *retries) gone(o owner, key client.ObjectKey) {
 	})
 }
 
-// remove ends a failure, and reports whether it stood for others.
+// remove ends a failure, and reports whether other events were dropped to make room for it.
 func (r *retries) remove(f *failure) (standsForOthers bool) {
 	r.change(func() []*failure {
 		standsForOthers = f.standsForOthers

@@ -13,10 +13,10 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// Cache is a manager's cache, with what its options said.
+// Cache is a manager's cache, together with its options.
 type Cache struct {
 	cache.Cache
-	// Journals is here because the cache is all of a manager that Instrument can add to.
+	// Journals is stored here because the cache is the only part of a manager that Instrument can add it to.
 	Journals journal.Book
 
 	options   cache.Options
@@ -64,7 +64,7 @@ func (c *Cache) Indexer(obj client.Object, kind schema.GroupVersionKind, field s
 // NeedsInformers reports whether a read fails if its kind has no informer yet.
 func (c *Cache) NeedsInformers() bool { return c.options.ReaderFailOnMissingInformer }
 
-// Refuses returns the error that a read of obj's kind would give if it may not start an informer and none runs.
+// Refuses returns the error for a read of obj's kind, if reads may not start an informer and none is running.
 func (c *Cache) Refuses(ctx context.Context, obj client.Object) error {
 	if !c.options.ReaderFailOnMissingInformer {
 		return nil

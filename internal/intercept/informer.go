@@ -18,7 +18,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// Informer is what the controllers of a manager know of one of its informers.
+// Informer is the state of one informer, shared by the controllers of a manager.
 type Informer struct {
 	// Stalled is set when a wait for an event has timed out, and cleared by the next event.
 	Stalled atomic.Bool
@@ -28,7 +28,7 @@ type Informer struct {
 	listeners []*Listener
 }
 
-// Listener hears what an informer's handlers do not. Its functions must not block.
+// Listener is notified of changes that an informer's event handlers do not see. Its functions must not block.
 type Listener struct {
 	// Removed gets the context of the call to RemoveInformer.
 	Removed func(context.Context)
@@ -36,7 +36,7 @@ type Listener struct {
 	Returned func()
 }
 
-// Informer returns the state of an informer that runs, or is about to. If c is nil, nothing ever happens to it.
+// Informer returns the state of an informer that is running or about to start. If c is nil, the state is not shared.
 func (c *Cache) Informer(key object.InformerKey) *Informer {
 	if c == nil {
 		return &Informer{}
@@ -89,8 +89,9 @@ type newInformerFunc = func(
 	toolscache.ListerWatcher, runtime.Object, time.Duration, toolscache.Indexers,
 ) toolscache.SharedIndexInformer
 
-// noticingAbsence wraps newInformer, which may be nil. Only an informer's own requests show that its CRD has gone and
-// come back: with no object, there is no event, and asking discovery would keep an idle operator from being idle.
+// noticingAbsence wraps newInformer, which may be nil. Only an informer's own requests show that its CRD was removed
+// and installed again. A kind without objects sends no events, and polling discovery would make an idle operator send
+// requests.
 func (c *Cache) noticingAbsence(scheme *runtime.Scheme, newInformer newInformerFunc) newInformerFunc {
 	if newInformer == nil {
 		newInformer = toolscache.NewSharedIndexInformer

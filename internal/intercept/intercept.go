@@ -17,8 +17,8 @@ import (
 
 // Observer watches one reconcile. It is called from whichever goroutines the reconcile uses.
 type Observer interface {
-	// Skipping is called first. If it returns an object, the write is not sent, and that object stands for the reply.
-	// Fill says whether the caller gets it.
+	// Skipping is called first. If it returns an object, the write is not sent, and that object replaces the reply. Fill
+	// is true if the object must be copied to the caller.
 	Skipping(w *Write) (cached client.Object, fill bool)
 	// Writing is called before a write is sent, and done after it returned.
 	Writing(w *Write) (done func(Reply))

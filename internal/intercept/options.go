@@ -28,7 +28,7 @@ const (
 	OwnTransform
 )
 
-// TransformOf returns what the options say of the kind. C may be nil.
+// TransformOf returns the type of transform that the options set for the kind. The receiver may be nil.
 func (c *Cache) TransformOf(kind schema.GroupVersionKind) Transform {
 	has := func(all toolscache.TransformFunc, namespaces map[string]cache.Config) bool {
 		for _, config := range namespaces {

@@ -18,7 +18,7 @@ type Read struct {
 	Into runtime.Object // the object or the list
 	Key  client.ObjectKey
 	List []client.ListOption
-	// IsList tells a List with no options from a Get.
+	// IsList distinguishes a List without options from a Get.
 	IsList bool
 }
 
@@ -36,13 +36,13 @@ func (r Read) Kind(scheme *runtime.Scheme) (schema.GroupVersionKind, bool) {
 
 // ReadObserver watches the reads of one reconcile.
 type ReadObserver interface {
-	// Reading is called before a read of the cache. It may name another reader to use.
+	// Reading is called before a read from the cache. It may return another reader to use instead.
 	Reading(ctx context.Context, read Read) (instead client.Reader, err error)
 	// Asking is called before a read through the client, which may or may not reach the cache.
 	Asking(ctx context.Context, read Read) error
-	// Answered is called after a read through the client, or from another reader, that worked, or found nothing.
+	// Answered is called after a read through the client or another reader, if it succeeded or returned NotFound.
 	Answered(ctx context.Context, read Read, cached, found bool)
-	// Cache is the one whose reads are observed.
+	// Cache returns the cache whose reads are observed.
 	Cache() *Cache
 }
 

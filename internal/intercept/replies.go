@@ -7,7 +7,7 @@ import (
 	"net/http"
 )
 
-// replyKey finds, in a request's context, the buffer that gets a copy of the reply.
+// replyKey is the context key of the buffer that gets a copy of the reply.
 type replyKey struct{}
 
 // replyRecorder copies the replies to applies. The client of controller-runtime v0.23 discards the reply to a typed

@@ -25,7 +25,7 @@ type exchange struct {
 	send   func() error
 	result func() client.Object
 	filled func() bool
-	// namespace is that of the caller's object, which a namespaced client fills in even if the write fails.
+	// namespace returns the namespace of the caller's object. A namespaced client sets it even if the write fails.
 	namespace func() string
 	// fill gives the caller this copy of the cached object in place of a reply.
 	fill func(cached client.Object) error
@@ -50,7 +50,7 @@ func (c *observedClient) write(ctx context.Context, made call, send func() error
 	}
 	kind, err := object.Kind(made.object, c.Scheme())
 	if err != nil {
-		return send() // It fails in the client's own words.
+		return send() // The client returns its own error.
 	}
 	w, body := c.describe(made, kind), cmp.Or(made.body, made.object)
 	encode := func() ([]byte, error) { return json.Marshal(body) }
@@ -86,7 +86,7 @@ func (c *observedClient) apply(
 	}
 	body, err := json.Marshal(ac)
 	if err != nil {
-		return send(ctx) // It fails in the client's own words.
+		return send(ctx) // The client returns its own error.
 	}
 	made.object = decode(body)
 	w := c.describe(made, made.object.GetObjectKind().GroupVersionKind())
@@ -111,7 +111,7 @@ func (c *observedClient) apply(
 	})
 }
 
-// decode returns an empty object for what is not JSON.
+// decode parses an object from JSON. It returns an empty object if data is not JSON.
 func decode(data []byte) client.Object {
 	obj := &unstructured.Unstructured{}
 	_ = json.Unmarshal(data, &obj.Object)

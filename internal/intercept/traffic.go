@@ -15,7 +15,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// LateWindow is how long a write that got no answer may still land.
+// LateWindow is how long a write that got no answer may still take effect.
 const LateWindow = 2 * time.Minute
 
 // Traffic follows all writes through one client, from any controller or context, once Follow has been called. A write
@@ -30,7 +30,8 @@ type Traffic struct {
 	listeners  []*trafficListener
 }
 
-// target leaves out the namespace, which a namespaced client fills in later. With no name, it is all of the kind.
+// target identifies the object of a write. It omits the namespace, which a namespaced client fills in later. A target
+// without a name means all objects of the kind.
 type target struct {
 	kind schema.GroupKind
 	name string
@@ -74,7 +75,7 @@ func (t *Traffic) Listen(ctx context.Context, kind schema.GroupKind, wrote func(
 	})
 }
 
-// Quiet reports whether no write to the object of w, which has not been sent, is in flight or may still land.
+// Quiet reports whether no other write to w's object is in flight or may still take effect. Call it before sending w.
 func (t *Traffic) Quiet(w *Write) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -94,7 +95,7 @@ func (t *Traffic) Alone(w *Write, version string) bool {
 	return t.answered(w) && (w.overlapped == "" || w.overlapped == version)
 }
 
-// follows leaves out the creates of objects with generated names, of which nothing can be known yet.
+// follows reports whether a write is followed. It excludes creates with a generated name, which is not known yet.
 func (t *Traffic) follows(w *Write) bool {
 	return t.following.Load() && !w.DryRun && w.GenerateName == ""
 }
@@ -105,7 +106,7 @@ func (t *Traffic) begin(w *Write) {
 	t.inFlight = append(t.inFlight, w)
 }
 
-// end tells the listeners while the write still counts as in flight, so that no skip falls in between.
+// end notifies the listeners while the write still counts as in flight, so that no write is skipped in between.
 func (t *Traffic) end(w *Write, reply Reply) {
 	version := reply.Version
 	if reply.Err != nil || w.Verb != Update && w.Verb != Patch || version == "" || object.Terminating(reply.Object) {
@@ -140,7 +141,7 @@ func (t *Traffic) noteEnd(w *Write, reply Reply, version string) []*trafficListe
 	return t.listeners
 }
 
-// sweep forgets the unanswered writes that can no longer land.
+// sweep forgets the unanswered writes that can no longer take effect.
 func (t *Traffic) sweep() {
 	if time.Since(t.swept) < LateWindow {
 		return

@@ -35,7 +35,7 @@ type Write struct {
 	Verb         Verb
 	Subresource  string
 	DryRun       bool
-	// Version is that of the object in the caller's hands. Only an Update is sure to be locked to it.
+	// Version is the resourceVersion of the caller's object. Only an Update is certain to use it as a lock.
 	Version   string
 	PatchType types.PatchType
 	// Body returns what is sent. The first call must come before the write.
@@ -44,9 +44,9 @@ type Write struct {
 	SeparateBody bool
 	// Options returns the options that are sent with an update or a patch.
 	Options func() runtime.Object
-	// GoType is that of the caller's object or apply configuration.
+	// GoType is the type of the caller's object or apply configuration.
 	GoType reflect.Type
-	// Traffic is that of the client.
+	// Traffic follows all writes of the same client.
 	Traffic *Traffic
 
 	overlapped string // the version that other writes to the object returned meanwhile; guarded by Traffic's lock
@@ -56,7 +56,7 @@ type Write struct {
 type Reply struct {
 	Key     client.ObjectKey
 	Version string
-	// Object is the caller's, and must not be kept. It is nil after an error. A delete leaves it as it was.
+	// Object belongs to the caller, and must not be kept. It is nil after an error. A delete does not change it.
 	Object client.Object
 	Err    error
 	// Filled reports whether the client gave the reply to the caller. It is nil after an error.

@@ -38,7 +38,7 @@ const (
 	Retry   Event = "Retry"
 	Waiting Event = "Waiting"
 	Drift   Event = "Drift"
-	// unknown is for a run whose event came just as the one before began, and was taken for a cause of that.
+	// unknown is for a reconcile whose event arrived just as the previous one began, and was listed as its cause.
 	unknown Event = "Unknown"
 )
 
@@ -51,7 +51,7 @@ type Cause struct {
 	Diff *Diff
 	// Unwanted says that the rules would have dropped it.
 	Unwanted bool
-	// Own says that it is the event of one of the request's own writes.
+	// Own is true if the event comes from one of the request's own writes.
 	Own bool
 }
 
@@ -109,7 +109,7 @@ func (c Explanation) String() string {
 	return text
 }
 
-// pending is what has come for a request since its last run began.
+// pending holds the causes that have arrived for a request since its last reconcile began.
 type pending struct {
 	noted   []noted
 	first   [1]noted // saves an allocation in the usual case
@@ -124,7 +124,7 @@ type pending struct {
 
 type noted struct {
 	Cause
-	stripped bool // of its Diff
+	stripped bool // its Diff was dropped
 }
 
 // add reports whether it kept a Diff that may hold objects.
@@ -149,7 +149,7 @@ func (p *pending) add(o *Cause) (keptDiff bool) {
 	return n.Diff != nil && !n.Diff.known
 }
 
-// explained works the paths out, the first time that someone asks. Nothing may be added after that.
+// explained computes the paths on the first call. No cause may be added after that.
 func (p *pending) explained() []Explanation {
 	p.explain.Do(func() {
 		for i, n := range p.noted {

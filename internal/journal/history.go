@@ -48,7 +48,7 @@ func (h *history) record(r *Run, outcome string) {
 
 type placeCounts struct{ counts map[Place]uint64 }
 
-// count makes room by forgetting the rarest, since map keys make paths without end.
+// count counts a place. At the limit it forgets the rarest one, because map keys allow any number of paths.
 func (p *placeCounts) count(place Place) {
 	if p.counts == nil {
 		p.counts = map[Place]uint64{}
@@ -61,8 +61,8 @@ func (p *placeCounts) count(place Place) {
 	p.counts[place]++
 }
 
-// Missed records that an unwanted run changed something, and read these kinds that are not watched. It returns the
-// places that had not done so before.
+// Missed records that a reconcile that the rules would have prevented changed something, and that it read these
+// unwatched kinds. It returns the places that had no miss before.
 func (r *Run) Missed(unwatched []string) (news []Place) {
 	j, places, watches := r.journal, sets.New[Place](), sets.New[string]()
 	for _, c := range r.dropped() {

@@ -1,4 +1,4 @@
-// Package journal keeps account of why a controller's reconciles run.
+// Package journal records the causes of a controller's reconciles.
 package journal
 
 import (
@@ -22,7 +22,7 @@ type Book struct {
 	journals []*Journal
 }
 
-// Open makes the journals keep a history from now on, which costs working out the paths of every run.
+// Open makes the journals keep a history from now on. The paths of every reconcile must then be computed.
 func (b *Book) Open() { b.open.Store(true) }
 
 // Add makes a journal show in the Book's reports.
@@ -33,7 +33,7 @@ func (b *Book) Add(j *Journal) {
 	b.journals = append(b.journals, j)
 }
 
-// Journal is the account of one controller.
+// Journal holds the records of one controller.
 type Journal struct {
 	name      string
 	observing bool
@@ -48,11 +48,11 @@ type Journal struct {
 	history history
 }
 
-// clock is the requeue that a request's last run asked for.
+// clock is the requeue that a request's last reconcile asked for.
 type clock struct {
 	event Event
 	due   time.Time
-	// dropped are the causes that led to it, if under the rules it would never have been asked for.
+	// dropped holds the causes that led to the requeue, if the rules would have prevented it.
 	dropped []Explanation
 	carried bool // see Run.CarryCause
 }
@@ -74,13 +74,13 @@ type Watch struct {
 	postponed       atomic.Uint64
 }
 
-// tally counts apart from the registry too, which managers in one process share.
+// tally keeps its own count in addition to the metric, because all managers in a process share the registry.
 type tally struct {
 	own    atomic.Uint64
 	metric prometheus.Counter
 }
 
-// Watch returns the account of a watch. Those with the same name, kind and rule share one.
+// Watch returns the counters of a watch. Watches with the same name, kind and rule share them.
 func (j *Journal) Watch(name, rule string, kind schema.GroupVersionKind) *Watch {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -139,7 +139,7 @@ func (j *Journal) Note(request reconcile.Request, cause *Cause) {
 		j.pending.Set(request, p)
 	}
 	resolve := p.add(cause)
-	// A controller that has not run yet may be a standby, whose requests wait for days.
+	// A controller that has not reconciled yet may be a standby, whose requests wait for days.
 	if resolve && j.held < maxHeld && j.history.runs > 0 {
 		resolve = false
 		p.held++
@@ -151,7 +151,7 @@ func (j *Journal) Note(request reconcile.Request, cause *Cause) {
 	}
 }
 
-// Wanted reports whether an event that the rules pass is waiting for the request's next run.
+// Wanted reports whether an event that the rules pass is waiting for the request's next reconcile.
 func (j *Journal) Wanted(request reconcile.Request) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()

@@ -12,7 +12,7 @@ import (
 // shownPaths is how many of the most frequent paths a report has.
 const shownPaths = 10
 
-// Report is one controller's account. Its JSON form is served to users, so fields are only ever added.
+// Report describes one controller. Its JSON form is served to users, so fields may be added but never removed.
 type Report struct {
 	Name        string         `json:"name"`
 	ObserveOnly bool           `json:"observeOnly"`
@@ -43,7 +43,7 @@ type PlaceReport struct {
 	Unwatched []string `json:"unwatchedKinds,omitempty"`
 }
 
-// RunReport is part of a Report. It has no error's text, which may quote a Secret.
+// RunReport is part of a Report. It omits the text of errors, which may quote a Secret.
 type RunReport struct {
 	Time    time.Time     `json:"time"`
 	Request string        `json:"request"`
@@ -61,7 +61,7 @@ type CauseReport struct {
 	Truncated bool     `json:"truncated,omitempty"`
 }
 
-// Reports returns the account of each controller, by name.
+// Reports returns the report of each controller, sorted by name.
 func (b *Book) Reports() []Report {
 	b.mu.Lock()
 	defer b.mu.Unlock()

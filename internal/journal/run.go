@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// soonEnough is how near a requeue must be for a controller not to need an event as well.
+// soonEnough is how soon a requeue must be due for the controller not to need an event as well.
 const soonEnough = time.Minute
 
 // Run is the journal's part of one reconcile.
@@ -20,7 +20,7 @@ type Run struct {
 	carry   bool
 }
 
-// Begin takes what has come for the request as the causes of a new Run.
+// Begin starts a Run, whose causes are the events that have arrived for the request.
 func (j *Journal) Begin(request reconcile.Request) Run {
 	j.mu.Lock()
 	p, timer := j.pending.Get(request), j.clocks.Get(request)
@@ -36,7 +36,7 @@ func (j *Journal) Begin(request reconcile.Request) Run {
 		r.pending = &pending{wanted: timer.dropped == nil}
 	}
 	if timer.event != "" {
-		// When a retry is due is the rate limiter's secret.
+		// Only the rate limiter knows when a retry is due.
 		if p == nil || timer.event != Retry && !r.began.Before(timer.due) {
 			r.pending.add(&Cause{Event: timer.event, Unwanted: timer.dropped != nil})
 		}
@@ -50,10 +50,11 @@ func (j *Journal) Begin(request reconcile.Request) Run {
 	return r
 }
 
-// Causes returns the events merged into the run. They must not be changed.
+// Causes returns the events that led to the reconcile. The caller must not modify them.
 func (r *Run) Causes() []Explanation { return r.pending.explained() }
 
-// AnyCause reports whether a cause passes the test, the request's own writes aside. A cause that was not kept passes.
+// AnyCause reports whether any cause passes the test. It skips events from the request's own writes. A cause that was
+// not kept counts as passing.
 func (r *Run) AnyCause(test func(Explanation) bool) bool {
 	for i, cause := range r.Causes() {
 		if !r.pending.noted[i].Own && test(cause) {
@@ -63,13 +64,13 @@ func (r *Run) AnyCause(test func(Explanation) bool) bool {
 	return r.pending.cut || r.earlier.carried
 }
 
-// CarryCause makes AnyCause true for the run that follows this one's requeue or retry. Call it before End.
+// CarryCause makes AnyCause true for the reconcile that follows this one's requeue or retry. Call it before End.
 func (r *Run) CarryCause() { r.carry = true }
 
-// Unwanted reports whether the run would not have happened under the rules.
+// Unwanted reports whether the rules would have prevented the reconcile.
 func (r *Run) Unwanted() bool { return !r.pending.wanted }
 
-// dropped returns the events behind an unwanted run: its own, or else those behind the requeue that caused it.
+// dropped returns the events behind an unwanted reconcile: its own, or else those behind the requeue that caused it.
 func (r *Run) dropped() []Explanation {
 	own := slices.DeleteFunc(slices.Clone(r.Causes()), func(c Explanation) bool { return c.Watch == "" })
 	if len(own) == 0 {
@@ -78,7 +79,7 @@ func (r *Run) dropped() []Explanation {
 	return own
 }
 
-// End records how the run ended, in a word, and the requeue that follows it, if any.
+// End records the outcome of the reconcile, as one word, and the requeue that follows it, if any.
 func (r *Run) End(outcome string, next Event, after time.Duration) {
 	j := r.journal
 	recorded := j.recording()

@@ -6,10 +6,10 @@ import (
 	"github.com/quietwatch/quietwatch/internal/metrics"
 )
 
-// keptKinds is how many kinds have their writes counted apart. Further ones share one row, with no name.
+// keptKinds is how many kinds have their writes counted separately. Further kinds share one row without a name.
 const keptKinds = 100
 
-// WriteResult is what came of a write. It is a label of a metric.
+// WriteResult is the result of a write. It is used as a metric label.
 type WriteResult string
 
 // The results.

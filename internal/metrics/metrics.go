@@ -10,13 +10,14 @@ import (
 
 // The first label of each is the controller.
 var (
-	Events      = counter("events", "Events that a watch's rule passed or dropped.", "watch", "verdict")
-	Reconciles  = counter("reconciles", "Reconciles, by their first cause.", "cause")
-	Damped      = counter("damped_objects", "Times that an object used up its burst and began to be damped.")
-	Retries     = counter("lookup_retries", "Retries of a handler's failed look-up.", "handler")
-	MissedWakes = counter("missed_wakes", "Reconciles that changed something and that the rules would drop.", "watch")
-	Postponed   = counter("postponed_events", "Updates that Adaptive postponed, because they repeat.", "watch")
-	Writes      = counter("writes", "Writes of reconciles, by what came of them.", "result")
+	Events      = counter("events", "Number of events that a watch's rule passed or dropped.", "watch", "verdict")
+	Reconciles  = counter("reconciles", "Number of reconciles, by their first cause.", "cause")
+	Damped      = counter("damped_objects", "Number of times that an object used up its burst and was slowed down.")
+	Retries     = counter("lookup_retries", "Number of retries of failed lookups in event handlers.", "handler")
+	MissedWakes = counter("missed_wakes",
+		"Number of reconciles that changed something but that the rules would have prevented.", "watch")
+	Postponed = counter("postponed_events", "Number of repeating updates that Adaptive postponed.", "watch")
+	Writes    = counter("writes", "Number of writes that reconciles made or skipped, by result.", "result")
 )
 
 func counter(name, help string, labels ...string) *prometheus.CounterVec {

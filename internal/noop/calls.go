@@ -19,8 +19,8 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object/compare"
 )
 
-// CallOf returns false for a write that is always sent: a create, a delete, a dry run, or one of another subresource
-// than status.
+// CallOf returns the hash of a write. It returns false for a write that is always sent: a create, a delete, a dry run,
+// or a write to a subresource other than status.
 func CallOf(w *intercept.Write) (Call, bool) {
 	if w.Verb != intercept.Update && w.Verb != intercept.Patch || w.DryRun || w.SeparateBody ||
 		w.Subresource != "" && w.Subresource != "status" {
@@ -43,7 +43,7 @@ func IsConditional(w *intercept.Write) bool {
 	if w.Verb != intercept.Patch {
 		return false
 	}
-	body, _ := w.Body() // CallOf has had it.
+	body, _ := w.Body() // CallOf has already checked the error.
 	if w.PatchType != types.JSONPatchType {
 		var sent metav1.PartialObjectMetadata
 		return yaml.Unmarshal(body, &sent) != nil || sent.ResourceVersion != ""
@@ -55,7 +55,7 @@ func IsConditional(w *intercept.Write) bool {
 	})
 }
 
-// StandsFor reports whether the cached object holds all of a reply but its managedFields, and so can take its place.
+// StandsFor reports whether the cached object can replace a reply: it holds all of the reply except managedFields.
 func StandsFor(cached, reply client.Object) bool {
 	if reflect.TypeOf(cached) == reflect.TypeOf(reply) {
 		return !compare.StoredFields.Differs(cached, reply)

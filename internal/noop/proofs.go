@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// lifetime is how long a proof holds, less up to a fifth, so that a new webhook or default takes effect.
+	// lifetime is how long a proof is valid, minus up to a fifth. It expires so that a new webhook or default applies.
 	lifetime = 10 * time.Minute
 
-	// These are for one object. Past the first, the oldest proof goes. Past the second, writes are sent.
+	// These limits are for one object. Past maxProofs, the oldest proof is dropped. Past maxSkips, writes are sent.
 	maxProofs = 8
 	maxSkips  = 256
 )
@@ -26,7 +26,7 @@ const (
 // Call is a hash of all that a write sends. Bodies are not kept, since they may be Secrets.
 type Call [16]byte
 
-// Proofs holds what is known of the objects of one watch. The zero value works.
+// Proofs records which calls are known to be no-ops, for the objects of one watch. The zero value is ready to use.
 type Proofs struct {
 	mu      sync.Mutex
 	objects compact.Map[client.ObjectKey, *record]
@@ -103,7 +103,7 @@ func (p *Proofs) Void(key client.ObjectKey, version string) {
 }
 
 // Misled returns the requests that skipped a write to an older version of the object, if the event matters, and forgets
-// those skips. A watch can lag by any time, so the event may show a change that came before the skip.
+// those skips. A watch can lag by any amount, so the event may show a change that happened before the skip.
 func (p *Proofs) Misled(obj client.Object, deleted bool, matters func() bool) (requests []reconcile.Request) {
 	key := client.ObjectKeyFromObject(obj)
 	p.mu.Lock()

@@ -15,10 +15,10 @@ import (
 // maxEffectPaths is how many changed fields of one write are named.
 const maxEffectPaths = 100
 
-// Effect is what a write changed, noise aside.
+// Effect is what a write changed, apart from noise.
 type Effect struct {
 	Paths []fieldpath.Path
-	// Whole says that the object came or went, or that more changed than Paths names.
+	// Whole is true if the object was created or deleted, or if more changed than Paths lists.
 	Whole bool
 }
 
@@ -66,7 +66,7 @@ func names(value any, path fieldpath.Path) bool {
 	return named && names(below, path[1:])
 }
 
-// StoresNoState is true of Events, which only tell, and of reviews, which only ask. A write of one changes nothing.
+// StoresNoState reports whether the kind is an Event or a review, such as TokenReview. Writing one changes no state.
 func StoresNoState(kind schema.GroupKind) bool {
 	return kind == schema.GroupKind{Kind: "Event"} ||
 		slices.Contains([]string{"events.k8s.io", "authentication.k8s.io", "authorization.k8s.io"}, kind.Group)

@@ -34,7 +34,7 @@ func (k Keys) prefixed(key string) bool {
 	return slices.ContainsFunc(k.prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
-// EntriesDiffer reports whether a picked entry came, went or changed.
+// EntriesDiffer reports whether a selected entry was added, removed or changed.
 func EntriesDiffer[M ~map[K]V, K ~string, V any](keys Keys, a, b M) bool {
 	differs := func(key K) bool {
 		x, inA := a[key]
@@ -64,12 +64,12 @@ func EntriesDiffer[M ~map[K]V, K ~string, V any](keys Keys, a, b M) bool {
 	return false
 }
 
-// LabelsDiffer reports whether a picked label came, went or changed.
+// LabelsDiffer reports whether a selected label was added, removed or changed.
 func (k Keys) LabelsDiffer(a, b client.Object) bool {
 	return k.differ(a, b, "labels", client.Object.GetLabels)
 }
 
-// AnnotationsDiffer reports whether a picked annotation came, went or changed.
+// AnnotationsDiffer reports whether a selected annotation was added, removed or changed.
 func (k Keys) AnnotationsDiffer(a, b client.Object) bool {
 	return k.differ(a, b, "annotations", client.Object.GetAnnotations)
 }

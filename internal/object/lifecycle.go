@@ -9,7 +9,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object/compare"
 )
 
-// OwnAnnotations are this library's. A change of one wakes whatever the rule.
+// OwnAnnotations selects this library's annotations. A change to one wakes the controller regardless of the rule.
 var OwnAnnotations = NewKeys("quietwatch.dev/*")
 
 // IsResync reports whether an update only repeats the object.

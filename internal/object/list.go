@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 )
 
-// ErrNoCluster is the mistake of a nil cluster.
+// ErrNoCluster is the error for a nil cluster.
 var ErrNoCluster = errors.New("the cluster is nil (pass the manager)")
 
 // Lister lists one kind from a cluster's cache.

@@ -33,8 +33,9 @@ func Managers(paths []fieldpath.Path, objects ...client.Object) []string {
 	return sets.List(exact)
 }
 
-// owns follows a path through a set of fields. An empty set on the way is an atomic value, which owns all below
-// it, or an object that was empty when it was written; atomic says which to take it for.
+// owns reports whether a set of managed fields contains the path. An empty set on the way is either an atomic value,
+// which owns everything below it, or an object that was empty when it was written. If atomic is true, it counts as the
+// former.
 func owns(fields map[string]any, path fieldpath.Path, atomic bool) bool {
 	if len(path) == 0 {
 		return true

@@ -1,5 +1,4 @@
-// Package object answers the questions about objects that typed, unstructured and metadata-only ones
-// answer in different ways.
+// Package object inspects typed, unstructured and metadata-only objects through one set of functions.
 package object
 
 import (
@@ -16,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
-// IsNil also sees a nil pointer or function inside an interface.
+// IsNil reports whether v is nil, or an interface that holds a nil pointer or function.
 func IsNil(v any) bool {
 	switch value := reflect.ValueOf(v); value.Kind() {
 	case reflect.Pointer, reflect.Func:
@@ -35,14 +34,14 @@ func IsMetadata(obj runtime.Object) bool {
 // Kind returns obj's kind, or an error that says how to give it one.
 func Kind(obj client.Object, scheme *runtime.Scheme) (schema.GroupVersionKind, error) {
 	if IsNil(obj) {
-		return schema.GroupVersionKind{}, errors.New("the object is nil (pass an empty one of the kind)")
+		return schema.GroupVersionKind{}, errors.New("the object is nil (pass an empty object of the kind)")
 	}
 	gvk, err := apiutil.GVKForObject(obj, scheme)
 	switch {
 	case runtime.IsNotRegisteredError(err):
 		return gvk, fmt.Errorf("%T is not in the scheme (call its package's AddToScheme): %w", obj, err)
 	case err != nil:
-		return gvk, fmt.Errorf("cannot tell the kind of %T: %w", obj, err)
+		return gvk, fmt.Errorf("cannot determine the kind of %T: %w", obj, err)
 	}
 	return gvk, nil
 }
@@ -79,7 +78,7 @@ func EmptyList(item client.Object, scheme *runtime.Scheme) (client.ObjectList, e
 	default:
 		made, err := scheme.New(gvk)
 		if err != nil {
-			return nil, fmt.Errorf("%s is not in the scheme (register it beside %T): %w", gvk.Kind, item, err)
+			return nil, fmt.Errorf("%s is not in the scheme (register it together with %T): %w", gvk.Kind, item, err)
 		}
 		var ok bool
 		if list, ok = made.(client.ObjectList); !ok {
@@ -93,7 +92,8 @@ func EmptyList(item client.Object, scheme *runtime.Scheme) (client.ObjectList, e
 // Is checks that a function written for T can take obj.
 func Is[T client.Object](obj client.Object) error {
 	if _, ok := obj.(T); !ok {
-		return fmt.Errorf("its function takes %s, but the object is a %T", reflect.TypeFor[T](), obj)
+		return fmt.Errorf("its function takes %s, but the object is a %T (change the function's parameter type)",
+			reflect.TypeFor[T](), obj)
 	}
 	return nil
 }

@@ -5,7 +5,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Order is how one resourceVersion of an object stands to another.
+// Order is the result of comparing two resourceVersions of an object.
 type Order int
 
 // The orders. Two different versions are Unordered unless both are numbers.
@@ -16,7 +16,7 @@ const (
 	Newer
 )
 
-// OrderOf says how version stands to other.
+// OrderOf reports whether version is older than, the same as, or newer than other.
 func OrderOf(version, other string) Order {
 	if version == other {
 		return Same

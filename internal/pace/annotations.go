@@ -16,7 +16,7 @@ const (
 	pausedAnnotation = "quietwatch.dev/paused"
 )
 
-// wishes are what an object's annotations ask for.
+// wishes holds the settings from an object's annotations.
 type wishes struct {
 	paused bool
 	drift  time.Duration // 0 if it does not say
@@ -31,7 +31,7 @@ func Paused(obj client.Object) bool {
 	return asked.paused
 }
 
-// annotationsOf also returns an error for bad values, the first time that it sees them.
+// annotationsOf reads the annotations of obj. It returns an error for invalid values only the first time it sees them.
 func (p *Pacer) annotationsOf(request reconcile.Request, obj client.Object) (asked wishes, err error) {
 	var bad uint32
 	if obj != nil {
@@ -59,7 +59,7 @@ func read(annotations map[string]string) (asked wishes, err error) {
 	if text := value(driftAnnotation); text != "" {
 		d, bad := orNever(pause)(text)
 		if bad == nil && d != never && d < ShortestDrift {
-			bad = errors.New("it is below a second")
+			bad = errors.New("the interval is below a second (use 1s or more, or never)")
 		}
 		if bad != nil {
 			return asked, errors.Join(err, fmt.Errorf("annotation %s: %w; the controller's interval applies",

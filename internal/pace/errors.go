@@ -24,8 +24,8 @@ func waits(err error) bool {
 	return ok
 }
 
-// isConflict reports whether err holds nothing worse than a lost optimistic lock. A conflict of field managers
-// is not one: it will be there again.
+// isConflict reports whether err contains only optimistic-lock conflicts and Waiting. A conflict between field managers
+// does not count, because a retry would fail in the same way.
 func isConflict(err error) bool {
 	return !errors.Is(err, reconcile.TerminalError(nil)) && Only(err, func(err error) bool {
 		_, ok := err.(apierrors.APIStatus)

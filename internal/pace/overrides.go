@@ -41,7 +41,7 @@ func (o *Overrides) Set(value string) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if len(o.controllers) > 0 {
-		return errors.New("controllers are built with these overrides already (parse flags first)")
+		return errors.New("controllers have already been built with these overrides (parse flags first)")
 	}
 	entries := slices.Clone(o.entries)
 	for text := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ',' || r == '\n' }) {
@@ -71,15 +71,16 @@ func (o *Overrides) Set(value string) error {
 
 func parseEntry(text string) (entry, error) {
 	if len(text) > maxEntryLength || !utf8.ValidString(text) {
-		return entry{}, fmt.Errorf("it is not text of up to %d bytes", maxEntryLength)
+		return entry{}, fmt.Errorf("the entry must be valid UTF-8 of up to %d bytes", maxEntryLength)
 	}
 	key, value, ok := strings.Cut(text, "=")
 	dot := strings.LastIndex(key, ".")
 	if !ok || dot < 0 || strings.TrimSpace(key[:dot]) == "" {
-		return entry{}, errors.New("write controller.setting=value, with * for every controller")
+		return entry{}, errors.New("the entry has the wrong form (write controller.setting=value, with * for " +
+			"every controller)")
 	}
 	if strings.Contains(value, "=") {
-		return entry{}, errors.New("separate entries with commas")
+		return entry{}, errors.New("the entry has more than one = (separate entries with commas)")
 	}
 	e := entry{text: text, target: strings.TrimSpace(key[:dot])}
 	name := strings.NewReplacer(" ", "", "\t", "", "-", "", "_", "").Replace(key[dot+1:])
@@ -110,7 +111,7 @@ func (o *Overrides) String() string {
 	return strings.Join(texts, ",")
 }
 
-// matching returns the entries for a controller, the weakest first.
+// matching returns the entries for a controller, lowest precedence first.
 func (o *Overrides) matching(controller string) []entry {
 	if o == nil {
 		return nil
@@ -130,21 +131,21 @@ func (o *Overrides) matching(controller string) []entry {
 
 func (e entry) exact() bool { return !strings.Contains(e.target, "*") }
 
-// Built notes that a controller has taken its entries.
+// Built records that a controller was built with these overrides.
 func (o *Overrides) Built(controller string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.controllers = append(o.controllers, controller)
 }
 
-// Unmatched reports the entries that no controller has taken.
+// Unmatched returns an error for each entry that matches no controller.
 func (o *Overrides) Unmatched() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	var errs []error
 	for _, e := range o.entries {
 		if !slices.ContainsFunc(o.controllers, e.pattern.MatchString) {
-			errs = append(errs, fmt.Errorf("override %q matches no controller that was built WithOverrides%s",
+			errs = append(errs, fmt.Errorf("override %q matches no controller that was built with WithOverrides%s",
 				e.text, suggest.Hint(e.target, o.controllers)))
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/compact"
 )
 
-// quietConflicts is how many conflicts in a row are no error.
+// quietConflicts is how many conflicts in a row are retried without an error.
 const quietConflicts = 4
 
 // ShortestDrift is the shortest drift interval that is not taken for a typing mistake, such as 1ms for 1m.
@@ -39,7 +39,7 @@ type Pacer struct {
 	sweeping bool
 }
 
-// New makes a Pacer. With nil, it only carries out Waiting.
+// New makes a Pacer. If r is nil, the Pacer handles only Waiting.
 func New(r *Resolved) *Pacer {
 	if r == nil {
 		policy := Policy{
@@ -55,7 +55,7 @@ func New(r *Resolved) *Pacer {
 	return p
 }
 
-// Outcome is a run's result as upstream's controller should get it.
+// Outcome is the result of a reconcile, as controller-runtime's controller should get it.
 type Outcome struct {
 	Result         reconcile.Result
 	Err            error
@@ -72,8 +72,8 @@ type Run struct {
 	annotated time.Duration // the object's own drift interval, or 0
 }
 
-// Begin is called before the reconciler. Obj is the For object if annotations are allowed and it exists. A run that
-// is free uses up no burst.
+// Begin is called before the reconciler. Obj is the For object if annotations are allowed and it exists. If free is
+// true, the reconcile does not count against the burst.
 func (p *Pacer) Begin(request reconcile.Request, obj client.Object, free bool) Run {
 	run := Run{request: request}
 	if p.AllowAnnotations {
@@ -99,7 +99,7 @@ type Ending struct {
 	Gone bool
 }
 
-// Deadline returns a RequeueAfter that is no poll, or 0.
+// Deadline returns the RequeueAfter, or 0 if it is a drift poll or the reconcile failed.
 func (e Ending) Deadline() time.Duration {
 	if e.Err != nil && !IsWaiting(e.Err) || e.Drift != nil && *e.Drift == e.Result.RequeueAfter {
 		return 0
@@ -117,12 +117,12 @@ func (p *Pacer) End(ctx context.Context, run Run, e Ending) Outcome {
 	request, before, result, err := run.request, run.before, e.Result, e.Err
 	if e.Drift != nil && *e.Drift > 0 && *e.Drift < ShortestDrift && !p.warnedShort.Swap(true) {
 		log.FromContext(ctx).Info("Warning: pacing.DriftAfter was given an interval below one second, so the object "+
-			"is reconciled almost without a pause. Check the unit. Logged once", "interval", e.Drift.String())
+			"is reconciled almost without a pause. Check the unit. This is logged once", "interval", e.Drift.String())
 	}
 	out, waits, conflicts := Outcome{Result: result, Err: err}, before.waits, uint8(0)
 	switch {
 	case IsWaiting(err):
-		log.FromContext(ctx).V(1).Info("Waiting", "reason", err.Error())
+		log.FromContext(ctx).V(1).Info("The reconciler is waiting", "reason", err.Error())
 		if out = p.wait(result, waits); p.pollsWhileWaiting() {
 			waits = min(waits+1, 64)
 		}
@@ -171,9 +171,9 @@ func (p *Pacer) succeed(ctx context.Context, e Ending, annotated time.Duration) 
 		interval = annotated
 	case p.driftOverride != "":
 		if deadline > 0 && (interval <= 0 || deadline < interval) && !p.warnedOverride.Swap(true) {
-			log.FromContext(ctx).Info("Warning: the reconciler returns a RequeueAfter that comes before the override's "+
-				"interval, and is kept as a deadline. If it is a poll, return pacing.DriftAfter instead. Logged once",
-				"override", p.driftOverride)
+			log.FromContext(ctx).Info("Warning: the reconciler returns a RequeueAfter that is shorter than the override's "+
+				"interval, so the override has no effect. If the RequeueAfter is a poll, return pacing.DriftAfter instead. "+
+				"This is logged once", "override", p.driftOverride)
 		}
 	case own != nil:
 		interval = *own
@@ -186,7 +186,7 @@ func (p *Pacer) succeed(ctx context.Context, e Ending, annotated time.Duration) 
 	if deadline > 0 && deadline <= poll {
 		return Outcome{Result: result}
 	}
-	// A poll that takes a deadline's place in the queue must not wait behind the others.
+	// If the poll replaces a RequeueAfter, it must not get low priority.
 	if result.RequeueAfter = poll; result.Priority == nil && deadline <= 0 {
 		result.Priority = ptr.To(handler.LowPriority)
 	}

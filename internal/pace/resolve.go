@@ -26,7 +26,7 @@ const (
 	fromOptions = "WithOptions"
 )
 
-// Resolve lays a controller's overrides, which may be nil, over its policy.
+// Resolve applies a controller's overrides, which may be nil, to its policy.
 func Resolve(name string, policy Policy, overrides *Overrides, options controller.Options) (*Resolved, error) {
 	var errs []error
 	for _, s := range settings {
@@ -41,7 +41,7 @@ func Resolve(name string, policy Policy, overrides *Overrides, options controlle
 	}
 	own, asked := options.MaxConcurrentReconciles, policy.MaxConcurrentReconciles
 	if own > 0 && asked > 0 && own != asked {
-		errs = append(errs, fmt.Errorf("%s asks for %d workers and %s for %d (keep one)",
+		errs = append(errs, fmt.Errorf("%s asks for %d workers and %s for %d (remove one of them)",
 			fromOptions, own, fromPolicy, asked))
 	}
 	r, err := resolve(policy, overrides.matching(name))
@@ -52,9 +52,10 @@ func Resolve(name string, policy Policy, overrides *Overrides, options controlle
 		if options.RateLimiter == nil {
 			break
 		}
-		// A pattern is for whichever controllers it suits.
+		// An override with a pattern is ignored for a controller that has its own rate limiter.
 		if o, set := r.origins[s]; s.isSet(&policy) || set && o.entry.exact() {
-			errs = append(errs, fmt.Errorf("%s sets a RateLimiter and %s sets %s (keep one)", fromOptions, o.name, s.name))
+			errs = append(errs, fmt.Errorf("%s sets a RateLimiter and %s sets %s (remove one of them)",
+				fromOptions, o.name, s.name))
 		}
 		r.origins[s] = origin{name: fromOptions}
 	}
@@ -77,10 +78,10 @@ func resolve(policy Policy, entries []entry) (*Resolved, error) {
 		low, lowSet := r.origins[b.low]
 		high, highSet := r.origins[b.high]
 		if lowSet && highSet && b.inverted(&r.Policy) {
-			return r, fmt.Errorf("%s of %s, from %s, is above %s of %s, from %s",
+			return r, fmt.Errorf("%s of %s, from %s, is above %s of %s, from %s (lower the minimum or raise the maximum)",
 				b.low.name, b.low.show(&r.Policy), low.name, b.high.name, b.high.show(&r.Policy), high.name)
 		}
-		if b.inverted(&r.Policy) { // The default gives way.
+		if b.inverted(&r.Policy) { // Move the default to match the bound that was set.
 			stated, yielding := b.low, b.high
 			if highSet {
 				stated, yielding = b.high, b.low
@@ -91,7 +92,7 @@ func resolve(policy Policy, entries []entry) (*Resolved, error) {
 	return r, nil
 }
 
-// Apply sets what upstream's controller carries out itself.
+// Apply sets the options that controller-runtime's controller implements itself.
 func (r *Resolved) Apply(options *controller.Options) {
 	options.MaxConcurrentReconciles = cmp.Or(r.MaxConcurrentReconciles, options.MaxConcurrentReconciles)
 	_, low := r.origins[minBackoff]

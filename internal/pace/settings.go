@@ -1,4 +1,4 @@
-// Package pace decides when a request runs next.
+// Package pace decides when a request is reconciled next.
 package pace
 
 import (
@@ -27,7 +27,7 @@ type Policy struct {
 // never is an interval, a burst or a jitter that is turned off.
 const never = -1
 
-// maxCount keeps a slip of the finger from starting millions of workers.
+// maxCount keeps a typing mistake from starting millions of workers.
 const maxCount = 100_000
 
 var defaults = Policy{
@@ -101,7 +101,7 @@ func orNever[T int | float64 | time.Duration](parse func(string) (T, error)) fun
 		}
 		value, err := parse(text)
 		if err != nil {
-			err = fmt.Errorf("%w (say never to turn it off)", err)
+			err = fmt.Errorf("%w (write never to turn it off)", err)
 		}
 		return value, err
 	}
@@ -138,7 +138,7 @@ func share(text string) (float64, error) {
 	f, err := strconv.ParseFloat(text, 64)
 	switch {
 	case err != nil || math.IsNaN(f) || f < 0 || f >= 1:
-		return 0, errors.New("it is not a share from 0 to below 1, such as 0.1")
+		return 0, errors.New("it is not a fraction from 0 to below 1, such as 0.1")
 	case f == 0:
 		return never, nil
 	}

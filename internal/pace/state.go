@@ -11,13 +11,13 @@ const sweepInterval = time.Minute
 
 // state is what is remembered of one request. The zero value is not stored.
 type state struct {
-	// spentUntil is when its burst will be whole again, on the pacer's clock. Each run adds one MinInterval.
+	// spentUntil is when the burst will be fully restored, on the pacer's clock. Each reconcile adds one MinInterval.
 	spentUntil time.Duration
-	reported   uint32 // a hash of the bad annotations that an event has named
+	reported   uint32 // a hash of the invalid annotations that were already reported
 	waits      uint8
 	conflicts  uint8
 	warned     bool // of a hot loop
-	deleted    bool // its object went, and the last run is to come
+	deleted    bool // its object was deleted, and the last reconcile is still to come
 }
 
 func (p *Pacer) now() time.Duration { return time.Since(p.epoch) }
@@ -37,7 +37,7 @@ func (p *Pacer) update(request reconcile.Request, change func(*state)) {
 	}
 }
 
-// sweep forgets bursts that are whole again. That also covers requests whose end no event announces.
+// sweep forgets bursts that are fully restored. This also frees requests for which no delete event arrives.
 func (p *Pacer) sweep() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -55,21 +55,22 @@ func (p *Pacer) sweep() {
 	}
 }
 
-// Deleted releases the request's state after its next run.
+// Deleted frees the request's state after its next reconcile.
 func (p *Pacer) Deleted(request reconcile.Request) {
 	p.update(request, func(s *state) { s.deleted = true })
 }
 
 func (p *Pacer) damps() bool { return p.Burst > 0 && p.MinInterval > 0 }
 
-// spend charges one run to the burst. Debt stops one run past it, so that requeues cannot hold events back long.
+// spend counts one reconcile against the burst. The count stops at one past the burst, so that requeues cannot delay
+// events for long.
 func (p *Pacer) spend(s *state) {
 	if now := p.now(); p.damps() {
 		s.spentUntil = now + min(max(s.spentUntil-now, 0)+times(1, p.MinInterval), times(p.Burst+1, p.MinInterval))
 	}
 }
 
-// Delay returns how long to hold back an event for the request. Began is set when that is the first of a hot loop.
+// Delay returns how long to delay an event for the request. Began is true for the first delay of a hot loop.
 func (p *Pacer) Delay(request reconcile.Request) (after time.Duration, began bool) {
 	if p.damps() {
 		p.mu.Lock()
@@ -83,7 +84,7 @@ func (p *Pacer) Delay(request reconcile.Request) (after time.Duration, began boo
 	return max(after, p.Debounce, 0), began
 }
 
-// times stops far short of overflow.
+// times returns n times d, limited to a value far below overflow.
 func times(n int, d time.Duration) time.Duration {
 	return time.Duration(min(float64(n)*float64(d), math.MaxInt64/4))
 }

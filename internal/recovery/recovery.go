@@ -17,14 +17,14 @@ var ErrPanic = errors.New("panic")
 // Guard logs the first panic of one function. The zero value works.
 type Guard struct{ once sync.Once }
 
-// Run calls f and returns its panic, if any, as an error. What names f in the log.
+// Run calls f and returns its panic, if any, as an error. The argument what identifies f in the log.
 func (g *Guard) Run(what string, f func()) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			err = describe(r)
 			g.once.Do(func() {
-				log.Log.WithName("quietwatch").Error(err, "A function panicked; waking to be safe. Logged once",
-					"function", what, "stack", string(debug.Stack()))
+				log.Log.WithName("quietwatch").Error(err, "A function panicked, so the controller is woken to be safe. "+
+					"This is logged once", "function", what, "stack", string(debug.Stack()))
 			})
 		}
 	}()

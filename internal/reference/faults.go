@@ -10,7 +10,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/recovery"
 )
 
-// faultLog names a referrer that cannot be read, but not each time that it is looked at.
+// faultLog logs a referrer whose reference cannot be read, without repeating the message on every lookup.
 type faultLog struct {
 	ref    Reference
 	logged *lru.Cache
@@ -22,7 +22,7 @@ func (f faultLog) report(referrer client.Object, err error) {
 	key := client.ObjectKeyFromObject(referrer)
 	if _, known := f.logged.Get(key); !known && !errors.Is(err, recovery.ErrPanic) {
 		f.logged.Add(key, true)
-		log.Log.WithName("quietwatch").Error(err, "Cannot read a reference, so it counts as one to every target",
-			"reference", f.ref.String(), "referrer", key)
+		log.Log.WithName("quietwatch").Error(err, "Cannot read a reference, so the object is treated as referring to "+
+			"every target", "reference", f.ref.String(), "referrer", key)
 	}
 }

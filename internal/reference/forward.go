@@ -14,7 +14,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// Forward returns a look-up of the targets that a referrer points at. One named in full need not exist.
+// Forward returns a lookup of the targets that a referrer points at. A target with a full name need not exist.
 func Forward(c cluster.Cluster, target client.Object, ref Reference) (enqueue.LookUp, error) {
 	lister, err := object.NewLister(c, target)
 	if err != nil {

@@ -19,11 +19,11 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object/compare"
 )
 
-// Index finds the referrers of a target. It is a field index of the cache, which changes together with the
-// cached objects: by the time a reconcile can read a reference, a look-up finds it.
+// Index finds the referrers of a target. It is a field index of the cache, so it changes together with the cached
+// objects: by the time a reconcile can read a reference, a lookup finds it.
 //
-// Its values are "namespace/name"; "/name" for that name in any namespace; "*/name" for a cluster-scoped
-// target; and everyTarget. A selector stands in the place of a name.
+// Its values are "namespace/name"; "/name" for that name in any namespace; "*/name" for a cluster-scoped target; and
+// everyTarget. For a selector, an encoding of the selector replaces the name.
 type Index struct {
 	cluster  cluster.Cluster
 	referrer client.Object
@@ -34,13 +34,13 @@ type Index struct {
 	field    string
 	// progress says how far the watch of a kind has come. It is nil unless the kinds are optional.
 	progress func(kind client.Object) (served, synced bool)
-	// namespacedTargets saves the values that only cluster-scoped targets ask for.
+	// namespacedTargets is true if the index can omit the values that only cluster-scoped targets need.
 	namespacedTargets bool
 
 	registering sync.Mutex
 	registered  atomic.Bool
 
-	// Each says that some referrer has needed a further look-up, or a closer look.
+	// Each flag is set once any referrer needs an additional lookup, or an exact check of the results.
 	anyNamespace, anyTarget, anyQualified atomic.Bool
 	selectors                             keySets
 	faults                                faultLog
@@ -149,8 +149,8 @@ func (ix *Index) Referrers(ctx context.Context, target client.Object) ([]client.
 		found, err = ix.candidates(ctx, target)
 	}
 	if err != nil || ix.ref.unindexed() {
-		// A function that answers differently for the same object leaves stale keys, which fail the index
-		// for good. A plain list still works.
+		// A function that returns different results for the same object leaves stale keys, which break the index permanently.
+		// A plain list still works.
 		if found, err = ix.lister.Shared(ctx); err != nil {
 			return nil, fmt.Errorf("finding referrers by %s: %w", ix.ref, err)
 		}

@@ -42,7 +42,7 @@ func Path(text string) Reference {
 
 func checkPath(path fieldpath.Path, referrer client.Object) error {
 	if object.IsMetadata(referrer) && !path.InMetadata() {
-		return fmt.Errorf("path %q: a metadata-only referrer does not show it (drop OnlyMetadata)", path)
+		return fmt.Errorf("path %q: a metadata-only referrer does not have this field (remove OnlyMetadata)", path)
 	}
 	end, err := path.Resolve(referrer)
 	if err != nil || end == nil {
@@ -53,7 +53,7 @@ func checkPath(path fieldpath.Path, referrer client.Object) error {
 	}
 	if parent := path[:len(path)-1]; path[len(path)-1].Name == "name" && !parent.Is("metadata") {
 		if t, _ := parent.Resolve(referrer); hasText(fieldpath.Indirect(t), "namespace") {
-			return fmt.Errorf("path %q: the namespace beside this name would be ignored (use %q)", path, parent)
+			return fmt.Errorf("path %q: the namespace next to this name would be ignored (use %q)", path, parent)
 		}
 	}
 	return nil
@@ -99,10 +99,10 @@ func collect(pointers *[]Pointer, v reflect.Value) error {
 			named.Name, named.Selector = "", selector
 			*pointers = append(*pointers, named)
 		} else if v.Kind() == reflect.Map && v.Len() > 0 && !fieldpath.Child(v, "name").IsValid() {
-			return errors.New("the path ends at an object with no name")
+			return errors.New("the path ends at an object with no name (use the path of the name, or ByName)")
 		}
 	default:
-		return fmt.Errorf("the path ends at a %s, not at a name", v.Type())
+		return fmt.Errorf("the path ends at a %s, not at a name (use the path of the name, or ByName)", v.Type())
 	}
 	return nil
 }

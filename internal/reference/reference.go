@@ -17,7 +17,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/recovery"
 )
 
-// Reference is the ways in which a referrer can point at a target. Any of them counts.
+// Reference holds the ways in which a referrer can point at a target. Any one of them is enough.
 type Reference struct {
 	shapes  []*shape
 	detours []detour
@@ -35,7 +35,7 @@ type shape struct {
 	read   func(referrer client.Object) ([]Pointer, error)
 	panics recovery.Guard
 
-	// A shape that can only be asked about pairs has these too.
+	// These are set only for a shape from Match, which can only test a referrer and a target together.
 	match       func(referrer, target client.Object) bool
 	checkTarget func(target client.Object) error
 }
@@ -53,7 +53,7 @@ func Func[T client.Object](name string, missing bool, read func(T) ([]Pointer, e
 		name: name,
 		check: func(referrer client.Object) error {
 			if missing {
-				return fmt.Errorf("%s: its function is nil", name)
+				return fmt.Errorf("%s: its function is nil (pass a function)", name)
 			}
 			if err := object.Is[T](referrer); err != nil {
 				return fmt.Errorf("%s: %w", name, err)
@@ -64,7 +64,7 @@ func Func[T client.Object](name string, missing bool, read func(T) ([]Pointer, e
 	}}}
 }
 
-// Match is a Reference that a user's function judges for each pair.
+// Match returns a Reference that calls a user's function for each pair of referrer and target.
 func Match[T, U client.Object](match func(T, U) bool) Reference {
 	name := fmt.Sprintf("ByMatch(func(%s, %s))", reflect.TypeFor[T](), reflect.TypeFor[U]())
 	r := Func(name, match == nil, func(T) ([]Pointer, error) { return nil, nil })
@@ -73,7 +73,7 @@ func Match[T, U client.Object](match func(T, U) bool) Reference {
 	return r
 }
 
-// Or counts either reference.
+// Or returns a Reference to the targets of both references.
 func (r Reference) Or(other Reference) Reference {
 	return Reference{shapes: slices.Concat(r.shapes, other.shapes), detours: slices.Concat(r.detours, other.detours)}
 }
@@ -115,7 +115,7 @@ func (r Reference) ValidateTarget(target client.Object) error {
 		return fmt.Errorf("%s: Through needs a watch on the kind in the middle (use the builder's WatchesReferenced)", r)
 	}
 	if len(r.shapes) == 0 {
-		return errors.New("the Reference is empty (make one with handlers.ByPath or its like)")
+		return errors.New("the Reference is empty (create one with a function such as handlers.ByPath)")
 	}
 	for _, s := range r.shapes {
 		if s.checkTarget != nil && target != nil {

@@ -62,8 +62,8 @@ func NewResolver(c cluster.Cluster, referrer client.Object, ref Reference, targe
 	return r, nil
 }
 
-// SetOptional keeps lookups away from kinds that are absent or have not synced, since discovery or a wait would hold up
-// an informer's goroutine. Whoever syncs late must wake the referrers.
+// SetOptional makes lookups skip kinds that are absent or have not synced, because discovery or a wait would block an
+// informer's goroutine. A watch that syncs late must wake the referrers itself.
 func (r *Resolver) SetOptional(progress func(kind client.Object) (served, synced bool)) {
 	for _, index := range slices.Concat(r.Own, r.Further) {
 		index.progress = progress

@@ -29,9 +29,9 @@ func Selecting(selector *metav1.LabelSelector) (Pointer, error) {
 	return Pointer{Selector: parsed}, nil
 }
 
-// keySets is a trie of the sets of label keys that selectors require. A selector is indexed under all that it
-// requires at once, so a label that thousands share costs nothing; the trie says which of a target's labels
-// are worth trying together. It grows with each new set of keys, not with values.
+// keySets is a trie of the sets of label keys that selectors require. A selector is indexed under the combination of
+// all its required labels, so a label that thousands of objects share costs nothing. The trie shows which combinations
+// of a target's labels to look up. It grows with each new set of keys, not with values.
 type keySets struct {
 	mu    sync.RWMutex
 	root  keyNode

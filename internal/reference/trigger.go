@@ -51,7 +51,7 @@ func (t *Trigger) Start(q enqueue.Queue) {
 	}
 }
 
-// working returns the queues, and whether this replica works on them all. A standby that warms up has queues too.
+// working returns the queues, and whether this replica processes all of them. A standby that warms up has queues too.
 func (t *Trigger) working() ([]enqueue.Queue, bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
@@ -71,7 +71,7 @@ func (t *Trigger) Notify(ctx context.Context, name string) (matched int, err err
 	select {
 	case <-t.started:
 	case <-ctx.Done():
-		return 0, fmt.Errorf("no controller has started the trigger (give it to WatchesRawSource): %w", ctx.Err())
+		return 0, fmt.Errorf("no controller has started the trigger (pass it to WatchesRawSource): %w", ctx.Err())
 	}
 	objects, err := t.index.Referrers(ctx, &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	if err != nil {
@@ -82,7 +82,7 @@ func (t *Trigger) Notify(ctx context.Context, name string) (matched int, err err
 		for _, request := range enqueue.Requests(objects) {
 			q.Add(request)
 		}
-		ok = ok && !q.ShuttingDown() // It drops what it is given.
+		ok = ok && !q.ShuttingDown() // A queue that is shutting down drops new requests.
 	}
 	if !ok {
 		return 0, ErrNotLeader

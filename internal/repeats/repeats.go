@@ -1,4 +1,5 @@
-// Package repeats learns which changes keep leaving a reconciler with nothing to do, and says how long they can wait.
+// Package repeats learns which changes repeatedly cause reconciles that do no work, and computes how long they can
+// wait.
 package repeats
 
 import (
@@ -12,16 +13,17 @@ import (
 )
 
 const (
-	// maxPaths is how many paths are remembered for one request. A further one is always new.
+	// maxPaths is how many paths are remembered for one request. Any further path always counts as new.
 	maxPaths = 64
-	// share is the part of the time for which a path has been repeating that it may wait.
+	// share divides the time for which a path has been repeating. The result is how long its events may wait.
 	share = 10
-	// ownNoiseAtOnce is how many events in a row from a request's own writes of noise are not postponed. A reconciler
-	// that restamps its conditions stops only when two of its runs fall within one second.
+	// ownNoiseAtOnce is how many events in a row are not postponed if they come from a request's own writes and change
+	// only noise. A reconciler that always updates its condition timestamps stops only when two of its reconciles fall
+	// within the same second.
 	ownNoiseAtOnce = 2
 )
 
-// Path is a hash of a watch and a place in its objects. If two collide, a change waits that could have run at once.
+// Path is a hash of a watch and a path in its objects. If two collide, a change may be postponed needlessly.
 type Path uint32
 
 // Learner holds what is known of one controller's requests.
@@ -84,7 +86,8 @@ func (l *Learner) Update(request reconcile.Request, changed []Path, ownNoise boo
 		}
 	}
 	if ownNoise {
-		// After a postponed one, the count starts again. Otherwise two slow runs would keep the restamping going for ever.
+		// Restart the count after a postponed event. Otherwise two slow reconciles would keep the timestamp updates going
+		// forever.
 		if h.ownNoise = (h.ownNoise + 1) % (ownNoiseAtOnce + 1); h.ownNoise > 0 {
 			return 0
 		}
@@ -104,7 +107,7 @@ func (l *Learner) Begin(request reconcile.Request) {
 	})
 }
 
-// Idle is called after a reconcile that did no work. WroteNoise says that it made a write of noise alone.
+// Idle is called after a reconcile that did no work. WroteNoise is true if it made a write that changed only noise.
 func (l *Learner) Idle(request reconcile.Request, wroteNoise bool) {
 	l.change(request, func(h *history) {
 		if h.advance(running, idle); !wroteNoise {
@@ -129,7 +132,7 @@ func (l *Learner) change(request reconcile.Request, apply func(*history)) {
 	}
 }
 
-// Forget is called after a reconcile that did work, and when the request's object goes.
+// Forget is called after a reconcile that did work, and when the request's object is deleted.
 func (l *Learner) Forget(request reconcile.Request) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -1,4 +1,4 @@
-// Package report tells people of something that happened to an object.
+// Package report reports what happened to an object, as a Kubernetes Event and in the log.
 package report
 
 import (

@@ -18,7 +18,7 @@ func Nearest(name string, candidates []string) string {
 	return best
 }
 
-// Hint is Nearest as the tail of an error message.
+// Hint formats the result of Nearest as the end of an error message.
 func Hint(name string, candidates []string) string {
 	if best := Nearest(name, candidates); best != "" {
 		return fmt.Sprintf(" (did you mean %q?)", best)

@@ -7,28 +7,30 @@ import (
 	"github.com/quietwatch/quietwatch/internal/compact"
 )
 
-// These bound what piles up while a request keeps failing or waiting. Past each, it depends on something wider.
+// These limits bound the dependencies that accumulate while a request keeps failing or waiting. Past each limit, they
+// are replaced by a wider dependency.
 const (
-	// maxSelections is for the Selects of one object. Then the whole object counts.
+	// maxSelections limits the Selects of one object. Past it, the request depends on the whole object.
 	maxSelections = 64
-	// maxCarried is for the reads beyond twice those of its largest run. Then their kinds and namespaces count.
+	// maxCarried limits the reads beyond twice those of the request's largest reconcile. Past it, the request depends on
+	// their whole kinds and namespaces.
 	maxCarried = 256
-	// maxNamespaces is for those namespaces. Then every namespace counts.
+	// maxNamespaces limits those namespaces. Past it, the request depends on every namespace.
 	maxNamespaces = 64
 )
 
-// dependencies are those of one request.
+// dependencies holds the dependencies of one request.
 type dependencies struct {
 	first *dependency
 	size  int32
-	// largest is the size of its largest run, from the last complete one on.
+	// largest is the most reads in one reconcile, counting from the last complete one.
 	largest int32
 }
 
 // dependency is one read by one request. It is a link in two lists, so that adding and removing it costs the
 // same however many there are.
 type dependency struct {
-	request        *reconcile.Request // the same pointer throughout one run
+	request        *reconcile.Request // the same pointer throughout one reconcile
 	narrow         *narrowing         // nil for a plain Get
 	bucket         *bucket
 	previous, next *dependency // in the bucket
@@ -39,11 +41,11 @@ type dependency struct {
 type narrowing struct {
 	selection *Selection
 	query     *query
-	// noise says that it has taken the place of Selects, which may have asked for noise.
+	// noise is true if this replaced Selects, which may have read fields that count as noise.
 	noise bool
 }
 
-// selects reports whether it is a Select, or stands for one. N may be nil.
+// selects reports whether the dependency is a Select, or replaced one. The receiver may be nil.
 func (n *narrowing) selects() bool { return n != nil && (n.selection != nil || n.noise) }
 
 // bucket holds the dependencies that an event finds under one key.
@@ -59,7 +61,7 @@ type table struct {
 	kind *Kind
 }
 
-// link returns nil if the run has just made the same plain read.
+// link adds a dependency. It returns nil if the reconcile has just made the same plain read.
 func link(in *table, key client.ObjectKey, request *reconcile.Request, narrow *narrowing) *dependency {
 	b := in.Get(key)
 	if b == nil {
@@ -92,7 +94,7 @@ func (d *dependency) unlink() {
 	}
 }
 
-// with adds the reads of a run that was not complete.
+// with adds the reads of a reconcile that was not complete.
 func (all dependencies) with(first *dependency, count int32) dependencies {
 	if all.largest = max(all.largest, count); all.size > 2*all.largest+maxCarried {
 		all.first = widen(all.first)
@@ -131,7 +133,7 @@ func widen(first *dependency) (widened *dependency) {
 	return widened
 }
 
-// merge returns the siblings of both lists as one, less those that another covers, and those on retired kinds.
+// merge joins the lists of siblings. It drops dependencies that another one covers, and those on retired kinds.
 func merge(lists ...*dependency) (merged *dependency, size int32) {
 	type place struct {
 		bucket *bucket

@@ -17,7 +17,7 @@ import (
 
 // Kind holds the dependencies on one informer's objects.
 type Kind struct {
-	// Object is an empty one of the informer.
+	// Object is an empty object of the informer's type.
 	Object client.Object
 
 	tracker *Tracker
@@ -71,7 +71,7 @@ func (k *Kind) cached(ctx context.Context, key client.ObjectKey) client.Object {
 	return object.Cached(ctx, k.tracker.cache.Cache, k.Object, key)
 }
 
-// reader is a dependency as it was when an event looked.
+// reader is a snapshot of a dependency, taken while an event is handled.
 type reader struct {
 	request reconcile.Request
 	narrow  *narrowing
@@ -159,7 +159,7 @@ func (k *Kind) readersOf(key client.ObjectKey, versions []client.Object) []reade
 	return readers
 }
 
-// everyReader drops what would narrow them.
+// everyReader returns all dependents as readers without a selector or a Select.
 func (k *Kind) everyReader() (readers []reader) {
 	for request := range k.Dependents() {
 		readers = append(readers, reader{request, &narrowing{noise: true}})

@@ -12,27 +12,27 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// RecheckAfter is how long the metadata watch has to bring an object that a live read has seen already.
+// RecheckAfter is how long the metadata watch has to deliver an object that a live read has already seen.
 const RecheckAfter = 10 * time.Second
 
-// Warning returns what to log of a read that went to the API server, if no watch will hear of changes to what it
-// read. It does so once for each kind. Kind is nil unless the route is live.
+// Warning returns the message to log for a read from the API server, if no watch will see changes to what it read. It
+// returns a message only once for each kind. Kind is nil unless the route is live.
 func (t *Tracker) Warning(route Route, kind *Kind, read intercept.Read) string {
 	var text string
 	switch {
 	case !route.Live:
-		text = "a read went past the manager's cache, so a change of its object will not wake this " +
-			"controller. Name the kind in reads.ViaMetadata"
+		text = "a read bypassed the manager's cache, so a change to its object will not wake this controller. Pass the " +
+			"kind to reads.ViaMetadata"
 	case !kind.covers(read):
-		text = "a ViaMetadata read reaches past the cache's namespaces or selectors, which the metadata " +
-			"watch shares, so a change out there will not wake this controller. Widen the cache for the kind"
+		text = "a ViaMetadata read goes beyond the cache's namespaces or selectors. The metadata watch has the same " +
+			"limits, so a change outside them will not wake this controller. Widen the cache for the kind"
 	default:
 		return ""
 	}
 	if _, warned := t.warned.LoadOrStore(route.Informer.Kind.GroupKind(), true); warned {
 		return ""
 	}
-	return "Warning: " + text + ", or read with reads.Untracked to silence this. Logged once for the kind"
+	return "Warning: " + text + ", or read with reads.Untracked to silence this warning. This is logged once per kind"
 }
 
 // covers reports whether the kind's informer has every object that the read could find.
@@ -44,9 +44,10 @@ func (k *Kind) covers(read intercept.Read) bool {
 	return k.tracker.cache.Covers(k.gvk, namespace, k.namespaced.Load())
 }
 
-// CompareLive compares what a live read found with the metadata informer. A relist may skip the versions that the
-// read saw, and then no event shows what the request acted on. So the request must run again if an object has
-// changed since the read, and after RecheckAfter if the informer lacks one: that may go again without any event.
+// CompareLive compares the result of a live read with the metadata informer. A relist may skip the versions that the
+// read saw, and then no event shows what the request acted on. So the request must be reconciled again if an object has
+// changed since the read. If the informer lacks an object, it must be reconciled after RecheckAfter, because that
+// object may be deleted without any event.
 func (r *Run) CompareLive(ctx context.Context, kind *Kind, read intercept.Read) (changed, lacking bool) {
 	check := func(item runtime.Object) error {
 		obj := item.(client.Object)

@@ -48,7 +48,7 @@ func (q *query) requirements() (labels.Requirements, bool) {
 	return q.labels.Requirements()
 }
 
-// matches leaves the namespace to the bucket.
+// matches reports whether obj matches the query. It does not check the namespace, because the bucket does.
 func (q *query) matches(kind *Kind, obj client.Object) bool {
 	if obj == nil || q.labels != nil && !q.labels.Matches(labels.Set(obj.GetLabels())) {
 		return false
@@ -62,8 +62,9 @@ func keyAnchor(key string) string            { return "label " + key }
 func labelAnchor(key, value string) string   { return "label " + key + "=" + value }
 func fieldAnchor(field, value string) string { return "field " + field + "=" + value }
 
-// anchors files a query under the least used of its requirements, so that an event looks only at queries that it has
-// a chance to match. A requirement with several values has an anchor for each. The tracker's lock is held.
+// anchors returns the keys under which to store a query. It uses the least used of the query's requirements, so that an
+// event looks only at queries that it may match. A requirement with several values has one anchor for each. The caller
+// holds the tracker's lock.
 func (k *Kind) anchors(q *query) []string {
 	var choices [][]string
 	requirements, _ := q.requirements()

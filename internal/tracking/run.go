@@ -11,8 +11,8 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// Run records the reads of one reconcile. Each counts from before it is made, and those of earlier runs
-// count until End, so no change falls in between.
+// Run records the reads of one reconcile. Each read is tracked from before it happens, and the reads of earlier
+// reconciles are tracked until End, so no change is missed in between.
 type Run struct {
 	tracker *Tracker
 	request *reconcile.Request // apart from the Run, which dependencies should not keep alive
@@ -37,7 +37,7 @@ func restFired(first *dependency, resting bool) {
 	}
 }
 
-// End replaces the request's dependencies if the run was complete, and else adds to them.
+// End replaces the request's dependencies if the reconcile was complete, and otherwise adds to them.
 func (r *Run) End(complete bool) {
 	t := r.tracker
 	t.mu.Lock()
@@ -60,13 +60,13 @@ func (r *Run) End(complete bool) {
 	}
 }
 
-// Forget drops the dependencies of a request that will not run again to drop them itself.
+// Forget drops the dependencies of a request that will not be reconciled again.
 func (t *Tracker) Forget(request reconcile.Request) { t.Begin(request).End(true) }
 
-// modeKey finds a *Selection, or untracked, in a context.
+// modeKey is the context key for a *Selection, or for untracked.
 type modeKey struct{}
 
-// untracked stands for a read that is no dependency.
+// untracked marks a read that is not tracked.
 var untracked = &Selection{}
 
 // Untracked returns a context whose reads are not recorded.

@@ -10,14 +10,14 @@ import (
 	"github.com/quietwatch/quietwatch/internal/intercept"
 )
 
-// Selection narrows one Get to a value of its object. Until it is settled, every change counts.
+// Selection narrows one Get to a value of its object. Until Settle is called, every change counts.
 type Selection struct {
 	key     client.ObjectKey
 	typ     reflect.Type
 	differs atomic.Pointer[func(client.Object) bool]
-	// fired stays set, since the wake may have been dropped as an echo, and the value may then change back.
+	// fired stays set, because the event may have been dropped as an own write, and the value may then change back.
 	fired atomic.Bool
-	// resting is set while the run that it woke is under way, whose own reads take over.
+	// resting is set during the reconcile that this Selection woke, because that reconcile's own reads replace it.
 	resting atomic.Bool
 }
 
@@ -30,14 +30,14 @@ func Select(ctx context.Context, key client.ObjectKey, obj client.Object) (conte
 	return context.WithValue(ctx, modeKey{}, s), s
 }
 
-// Settle gives the test of whether an object's value differs from the one that was read.
+// Settle sets the function that tests whether an object's value differs from the one that was read.
 func (s *Selection) Settle(differs func(client.Object) bool) { s.differs.Store(&differs) }
 
 func (s *Selection) concerns(read intercept.Read) bool {
 	return read.Key.Name == s.key.Name && reflect.TypeOf(read.Into) == s.typ
 }
 
-// firedBy takes nil for an object that is gone.
+// firedBy reports whether this version of the object wakes the request. For a deleted object, obj is nil.
 func (s *Selection) firedBy(obj client.Object) bool {
 	if s.resting.Load() {
 		return false

@@ -67,7 +67,7 @@ func (t *Tracker) LiveKinds() []string {
 
 // Route is how a read is tracked.
 type Route struct {
-	// Informer hears of changes to what is read.
+	// Informer is the informer that sees changes to what is read.
 	Informer object.InformerKey
 	// Live says that ViaMetadata names the kind.
 	Live bool
@@ -76,7 +76,7 @@ type Route struct {
 // ReadsLive reports whether ViaMetadata names any kind.
 func (t *Tracker) ReadsLive() bool { return len(t.live) > 0 }
 
-// Route returns false for a read that the client will refuse in its own words.
+// Route returns how to track a read. It returns false for a read that the client will reject with its own error.
 func (t *Tracker) Route(read intercept.Read) (Route, bool) {
 	kind, ok := read.Kind(t.scheme)
 	route := Route{Informer: object.InformerKey{Form: object.FormOf(read.Into), Kind: kind}}

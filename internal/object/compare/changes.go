@@ -14,19 +14,19 @@ import (
 type Change struct {
 	// Path is written as a rule would name it.
 	Path string
-	// Condition is the type of the condition that the place is in, if any. It tells apart changes with the same Path.
+	// Condition is the type of the condition that contains the change, if any. It separates changes with the same Path.
 	Condition string
 }
 
-// IsNoise reports whether the change is one of a condition's timestamps, or of the generation, which noise can move.
+// IsNoise reports whether the change is to a condition's timestamp, or to the generation, which noise can increase.
 func (c Change) IsNoise() bool {
 	return c.Path == "metadata.generation" || slices.Contains(noise, c.Path)
 }
 
-// Changes lists where a and b differ, in noise too, but not in resourceVersion, managedFields, apiVersion and kind. It
-// returns false if there are more places than the limit, or if they cannot be told.
+// Changes lists where a and b differ. It includes noise, except for resourceVersion, managedFields, apiVersion and
+// kind. It returns false if there are more changes than the limit, or if their paths cannot be determined.
 //
-// Unlike Diff, it reads Go types in place, so it is quick enough for every event.
+// Unlike Diff, it reads Go types in place, so it is fast enough for every event.
 func Changes(a, b runtime.Object, limit int) ([]Change, bool) {
 	t := reflect.TypeOf(a)
 	if t != reflect.TypeOf(b) || t.Kind() != reflect.Pointer {
@@ -94,7 +94,7 @@ type list struct {
 	typeOf func(int) string
 }
 
-// lists pairs conditions by their type, and other elements by their place.
+// lists compares two lists. It pairs conditions by their type, and other elements by their index.
 func (w *walk) lists(a, b list, descend func(i, j int)) {
 	each := fieldpath.Step{Each: true}
 	if a.typeOf == nil || max(a.len, b.len) > maxUnordered {
@@ -165,7 +165,7 @@ func (w *walk) jsonList(elements []any) list {
 
 func (w *walk) jsonMaps(a, b map[string]any) {
 	entries(w, a, b, func(x, y any, inBoth bool) {
-		if w.json(x, y); !inBoth && x == nil && y == nil { // A null came or went.
+		if w.json(x, y); !inBoth && x == nil && y == nil { // A null was added or removed.
 			w.note()
 		}
 	})

@@ -3,7 +3,7 @@ package compare
 // maxUnordered bounds the quadratic search among reordered conditions. A longer list differs if reordered.
 const maxUnordered = 64
 
-// equalMaps compares the entries that n asks for. Vacant says whether an entry is as good as absent.
+// equalMaps compares the entries that n asks for. Vacant reports whether an entry can be treated as absent.
 func equalMaps[V any](a, b map[string]V, n *node, equal func(x, y V, n *node) bool, vacant func(V, *node) bool) bool {
 	if n == everything {
 		if len(a) != len(b) {
@@ -51,7 +51,7 @@ func equalMaps[V any](a, b map[string]V, n *node, equal func(x, y V, n *node) bo
 	return true
 }
 
-// equalOrdered compares two lists place by place. What the longer has beyond the shorter must be vacant.
+// equalOrdered compares two lists index by index. The extra elements of the longer list must be vacant.
 func equalOrdered(lenA, lenB int, same func(i, j int) bool, vacant func(i int) bool) bool {
 	for i := range max(lenA, lenB) {
 		if shared := i < min(lenA, lenB); shared && !same(i, i) || !shared && !vacant(i) {

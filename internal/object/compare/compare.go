@@ -15,21 +15,21 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
 
-// noise changes without the object meaning anything else. The order of status.conditions is noise too.
+// noise lists the fields whose changes do not alter an object's meaning. The order of status.conditions is noise too.
 var noise = []string{
 	"apiVersion", "kind", "metadata.resourceVersion", "metadata.managedFields",
 	"status.conditions[*].lastTransitionTime", "status.conditions[*].lastUpdateTime",
 	"status.conditions[*].lastProbeTime", "status.conditions[*].lastHeartbeatTime",
 }
 
-// serverSet changes, or differs between a list and a watch, without any write naming it.
+// serverSet lists the fields that change, or differ between a list and a watch, although no write sets them.
 var serverSet = []string{"apiVersion", "kind", "metadata.resourceVersion", "metadata.generation"}
 
-// The parts of an object that rules speak of. Substance, Desired, Content and Status leave out noise.
+// These are the parts of an object that rules compare. Substance, Desired, Content and Status leave out noise.
 var (
 	Everything = &Part{root: everything}
 	RawStatus  = Paths(fieldpath.MustParse("status")...)
-	// Substance is all but the generation, which noise can move.
+	// Substance is everything except noise and the generation, which noise can increase.
 	Substance = quiet(nil, "metadata.generation")
 	// Desired is Substance without status.
 	Desired = quiet(nil, "metadata.generation", "status")
@@ -55,7 +55,8 @@ func Paths(paths ...fieldpath.Path) *Part {
 	return &Part{root: newNode(false, only, nil)}
 }
 
-// Conditions is the conditions of these types, in any letter case, less noise. None named means all.
+// Conditions returns the part with the conditions of these types, in any letter case, without noise. With no types, it
+// includes all conditions.
 func Conditions(types ...string) *Part {
 	part := quiet([]string{"status.conditions"})
 	part.root.child("status").child("conditions").types = types

@@ -67,7 +67,7 @@ func (d *differ) maps(a, b map[string]any, n *node, at fieldpath.Path) {
 		x, inA := a[key]
 		y, inB := b[key]
 		child, below := n.child(key), append(at, fieldpath.Step{Name: key, Key: keyed(at)})
-		if x == nil && y == nil && inA != inB && n.all && child != nothing { // A null came or went.
+		if x == nil && y == nil && inA != inB && n.all && child != nothing { // A null was added or removed.
 			d.found(below)
 		}
 		d.values(x, y, child, below)

@@ -87,7 +87,7 @@ func (n *node) countsType(name string) bool {
 		slices.ContainsFunc(n.types, func(t string) bool { return strings.EqualFold(t, name) })
 }
 
-// vacant reports whether v holds nothing that n asks for, so that it is as good as absent.
+// vacant reports whether v holds nothing that n asks for, so that it can be treated as absent.
 func (n *node) vacant(v reflect.Value) bool {
 	if n == nothing || !fieldpath.Deref(v).IsValid() {
 		return true
@@ -121,7 +121,7 @@ func (n *node) vacant(v reflect.Value) bool {
 	return false
 }
 
-// unset leaves out false and 0, which an absent parent's default need not equal.
+// unset reports whether a field is empty. False and 0 do not count, because an absent parent's default may differ.
 func unset(field reflect.Value) bool {
 	kind := field.Kind()
 	return (kind == reflect.String || kind == reflect.Slice || kind == reflect.Map) && field.Len() == 0

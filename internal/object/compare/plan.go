@@ -11,7 +11,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
 
-// plan is a type's fields laid flat: what to compare at which offset.
+// plan is a flat list of a type's fields: what to compare at which offset.
 type plan struct{ steps []step }
 
 type step struct {
@@ -22,7 +22,7 @@ type step struct {
 	*detail
 }
 
-// detail is what only the rarer cases need. It stands apart to keep steps small.
+// detail holds what only the rarer cases need. It is separate to keep steps small.
 type detail struct {
 	typ      reflect.Type
 	node     *node
@@ -56,7 +56,7 @@ var (
 	quantityType = reflect.TypeFor[resource.Quantity]()
 )
 
-// planner remembers the plans in the making, so that a type may contain itself.
+// planner remembers the unfinished plans, so that a type may contain itself.
 type planner map[planKey]*plan
 
 type planKey struct {
@@ -111,7 +111,7 @@ func (pl planner) add(p *plan, t reflect.Type, n *node, offset uintptr) {
 	case kind == reflect.Func:
 		s.op = opFunc
 	default:
-		// Numbers that touch are one run of bytes. Padding, which may hold anything, ends the run.
+		// Adjacent numbers are compared as one range of bytes. Padding, which may hold anything, ends the range.
 		last := len(p.steps) - 1
 		if last >= 0 && p.steps[last].op == opBytes && p.steps[last].offset+p.steps[last].size == offset {
 			p.steps[last].size += t.Size()
@@ -123,7 +123,7 @@ func (pl planner) add(p *plan, t reflect.Type, n *node, offset uintptr) {
 }
 
 func (pl planner) addFields(p *plan, t reflect.Type, n *node, offset uintptr) {
-	// Metadata comes first in an object, and is the less likely to differ.
+	// Metadata comes first in an object, but is less likely to differ, so compare it last.
 	fields := make([]reflect.StructField, t.NumField())
 	for i := range fields {
 		fields[i] = t.Field(i)

@@ -35,7 +35,7 @@ func shapeOf(t reflect.Type) *shape {
 	return known.(*shape)
 }
 
-// shaper remembers the shapes in the making, so that a type may contain itself.
+// shaper remembers the unfinished shapes, so that a type may contain itself.
 type shaper struct {
 	planner planner
 	made    map[reflect.Type]*shape

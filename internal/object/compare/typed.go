@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// maxDepth is past any object that JSON can carry. It stops at a cycle among unexported fields.
+// maxDepth is deeper than any JSON object can be. It ends the comparison if unexported fields form a cycle.
 const maxDepth = 30_000
 
 // at reads the T at p. A plan only asks for the type that reflection found there, or one of its layout.
@@ -156,7 +156,7 @@ func unwrap(t reflect.Type, words iface) any {
 	return heapValue(t, words).Interface()
 }
 
-// heapValue shows reflection a copy, since whatever it is shown escapes.
+// heapValue returns a reflect.Value of a copy of v, because any value passed to reflection escapes to the heap.
 func heapValue[T any](t reflect.Type, v T) reflect.Value {
 	return reflect.NewAt(t, unsafe.Pointer(&v)).Elem()
 }

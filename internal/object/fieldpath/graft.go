@@ -7,8 +7,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Graft returns onto with from's values at the paths. Neither is changed: the result shares all that lies
-// off the paths, so it must not be changed either. Where the two differ in shape above a path, that stays.
+// Graft returns onto with the values of from at the paths. It modifies neither object. The result shares all other
+// fields with onto, so it must not be modified either. Where the two differ in structure above a path, onto is kept.
 func Graft(onto, from client.Object, paths ...Path) client.Object {
 	root := Root(onto)
 	for _, path := range paths {
@@ -22,8 +22,8 @@ func Graft(onto, from client.Object, paths ...Path) client.Object {
 	return result
 }
 
-// graft takes a map that only one side has for an empty one if holder is set: it is there to hold its
-// entries, and its presence means nothing by itself.
+// graft does the work of Graft for one path. If holder is set, a map that one side lacks counts as empty there, because
+// such a map only holds entries, and its presence alone means nothing.
 func graft(onto, from reflect.Value, p Path, holder bool) reflect.Value {
 	if len(p) == 0 {
 		return from

@@ -24,10 +24,10 @@ type Step struct {
 // Path is a place in an object. It covers all below it.
 type Path []Step
 
-// Parse reads a path. It forgives spaces around names and a leading dot.
+// Parse reads a path. It allows spaces around names and a leading dot.
 func Parse(text string) (Path, error) {
 	if len(text) > MaxLength {
-		return nil, fmt.Errorf("path %.40q...: longer than %d bytes", text, MaxLength)
+		return nil, fmt.Errorf("path %.40q...: the path is longer than %d bytes (use a shorter one)", text, MaxLength)
 	}
 	path, err := parse("." + strings.TrimPrefix(strings.TrimSpace(text), "."))
 	if err != nil {
@@ -45,7 +45,7 @@ func MustParse(texts ...string) []Path {
 	return paths
 }
 
-// ParseAll returns the paths that parse, and the faults of the others.
+// ParseAll returns the paths that are valid, and the errors of the others.
 func ParseAll(texts []string) ([]Path, error) {
 	var paths []Path
 	var errs []error
@@ -97,11 +97,11 @@ func parseKey(text string) (Step, string, error) {
 	if strings.HasPrefix(text, `"`) {
 		quoted, err := strconv.QuotedPrefix(text)
 		if err != nil {
-			return Step{}, "", errors.New("a quoted key does not end")
+			return Step{}, "", errors.New("a quoted key does not end (add the closing quote)")
 		}
 		rest, closed := strings.CutPrefix(strings.TrimSpace(text[len(quoted):]), "]")
 		if !closed {
-			return Step{}, "", errors.New("a [ is not closed")
+			return Step{}, "", errors.New("a [ is not closed (add the ])")
 		}
 		name, err := strconv.Unquote(quoted)
 		return Step{Name: name, Key: true}, rest, err
@@ -113,13 +113,13 @@ func parseKey(text string) (Step, string, error) {
 	}
 	switch {
 	case !closed:
-		return Step{}, "", errors.New("a [ is not closed")
+		return Step{}, "", errors.New("a [ is not closed (add the ])")
 	case name == "*":
 		return Step{Each: true}, rest, nil
 	case name == "":
 		return Step{}, "", errors.New("[] is empty (write [*] for every element)")
 	case strings.ContainsAny(name, "*[?"):
-		return Step{}, "", fmt.Errorf("[%s]: a key is exact, not a pattern (quote it if it is meant so)", name)
+		return Step{}, "", fmt.Errorf("[%s]: a key is exact, not a pattern (put it in quotes if this is the exact key)", name)
 	}
 	return Step{Name: name, Key: true}, rest, nil
 }

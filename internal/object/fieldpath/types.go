@@ -28,7 +28,7 @@ var (
 	}
 )
 
-// JSONName returns the field's name in JSON, "" if it has none. An inline field lends its own fields instead.
+// JSONName returns the field's name in JSON, or "" if it has none. For an inline field, its own fields appear instead.
 func JSONName(f reflect.StructField) (name string, inline bool) {
 	name, _, _ = strings.Cut(f.Tag.Get("json"), ",")
 	switch {

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Race times the functions by short turns for as long as the benchmark runs, so that a busy machine slows them
-// alike. It returns the nanoseconds that one call of each took in its median turn.
+// Race times the functions in short alternating turns for as long as the benchmark runs, so that a busy machine slows
+// them equally. For each function, it returns the nanoseconds per call in its median turn.
 func Race(b *testing.B, functions ...func()) []float64 {
 	const turn = 2 * time.Millisecond
 	turns := make([][]float64, len(functions))

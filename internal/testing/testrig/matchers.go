@@ -8,7 +8,7 @@ import (
 	"github.com/quietwatch/quietwatch/envtest"
 )
 
-// WakeOnly passes if the controller ran for each of the objects, and for no other.
+// WakeOnly passes if the controller reconciled each of the objects, and no other.
 func WakeOnly(controller string, objects ...client.Object) types.GomegaMatcher {
 	want := map[client.ObjectKey]bool{}
 	for _, obj := range objects {

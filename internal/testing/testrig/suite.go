@@ -27,10 +27,10 @@ import (
 	"github.com/quietwatch/quietwatch/internal/testing/testproxy"
 )
 
-// patience turns a step that would hang into an error that says why.
+// patience is the timeout of a step, so that a step that would hang fails with an explanation.
 const patience = time.Minute
 
-// The running spec's surroundings.
+// These belong to the running spec.
 var (
 	Env       *envtest.Environment
 	Proxy     *testproxy.Proxy
@@ -75,7 +75,7 @@ func Must[T any](value T, err error) T {
 	return value
 }
 
-// NewOperator is NewPlainOperator with the builder's instruments.
+// NewOperator is like NewPlainOperator, but applies builder.Instrument.
 func NewOperator(configure ...func(*manager.Options)) *envtest.Operator {
 	ginkgo.GinkgoHelper()
 	return NewPlainOperator(append(configure, func(opts *manager.Options) { *opts = intercept.Options(*opts) })...)
