@@ -7,55 +7,57 @@ import (
 	"github.com/quietwatch/quietwatch/internal/intercept"
 )
 
-// Adaptive makes the controller quiet with no rule written. Every event that controller-runtime's builder would deliver
-// is followed by a reconcile, and postponing adds at most maxDelay. So a reconciler that works there works here. Pacing
-// and the wait for the reconciler's own writes come on top. It needs [Instrument].
+// Adaptive reduces the number of reconciles without any rule from you. Every event that controller-runtime's builder
+// would deliver is still followed by a reconcile, and postponing delays it by at most maxDelay. So a reconciler that
+// works with that builder also works here. Pacing and the wait for the reconciler's own writes can add to the delay.
+// Adaptive needs [Instrument], and maxDelay must be above zero.
 //
-// A watch with no [When] drops nothing. That includes For and tracked reads. But if all the paths that an update
-// changed have changed before, and the reconcile that followed did no work, the update is a repeat. Repeats share one
-// reconcile for each interval. That interval is a tenth of the time for which the path has been repeating, and at most
-// maxDelay. Any other event runs at once, and so does the next change of a path after twice maxDelay without one.
+// A watch without [When] drops no events. This includes For and tracked reads. An update is a repeat if every path that
+// it changed has changed before, and the reconcile that followed did no work. Repeats are postponed, so that they share
+// one reconcile per interval. The interval is a tenth of the time for which the path has been repeating, and at most
+// maxDelay. Other events are not postponed. A path that does not change for twice maxDelay is forgotten, so its next
+// change is not postponed either.
 //
-// Work is a write through the manager's client that changed more than noise, an error, a panic or pacing.Waiting. It
-// makes the request forget all its paths. Work outside the cluster cannot be seen. If that must not be delayed, give
-// the watch [When] or [Loud], or use reads.Select: those are never postponed.
+// A reconcile did work if it changed more than noise through the manager's client, returned an error or pacing.Waiting,
+// or panicked. All the paths of that request are then forgotten. Adaptive cannot see work outside the cluster. If such
+// work must not be delayed, pass [When] or [Loud] to the watch, or use reads.Select. Their events are never postponed.
 //
-// Beside [Builder.ObserveOnly], it postpones nothing, and only stated rules are judged.
+// Together with [Builder.ObserveOnly], Adaptive postpones nothing, and only the rules that you wrote are evaluated.
 func (b *Builder) Adaptive(maxDelay time.Duration) *Builder {
 	switch {
 	case maxDelay <= 0:
 		return b.fail(fmt.Sprintf("Adaptive is given a maxDelay of %s (it must be above zero, such as time.Minute)",
 			maxDelay))
 	case b.maxDelay > 0:
-		return b.fail("Adaptive is called twice (keep one)")
+		return b.fail("Adaptive is called twice (remove one of the calls)")
 	}
 	b.maxDelay = maxDelay
 	return b
 }
 
-// SkipNoOpWrites leaves out the writes that the API server has already shown to change nothing. It never guesses, so it
-// works through defaults, webhooks and server-side apply. It needs [Instrument].
+// SkipNoOpWrites skips a write if the API server has already shown that the same write changes nothing. It never
+// guesses, so it also works with defaults, webhooks and server-side apply. It needs [Instrument].
 //
-// An update, patch or apply, of an object or its status, is skipped when all of these hold:
+// An update, patch or apply of an object or its status is skipped when all of these are true:
 //
-//  1. The same call, with the same body and options, was answered with an unchanged resourceVersion within the last
-//     eight to ten minutes. The expiry lets a new webhook or default take effect.
-//  2. That reply equalled the cached object, managedFields aside. So a cache transform that strips data turns skipping
-//     off for that kind.
-//  3. This controller watches or tracks the kind in full, in that API version, and its informer still holds that
-//     resourceVersion. The caller's object carries that one, or none.
-//  4. No write to the object through the manager's client, from any controller or context, is in flight, is unanswered,
-//     or has returned another version.
+//  1. Within the last eight to ten minutes, the same call with the same body and options returned an unchanged
+//     resourceVersion. This time limit lets a new webhook or default take effect.
+//  2. That reply was equal to the cached object, except for managedFields. So a cache transform that strips data turns
+//     skipping off for that kind.
+//  3. This controller watches or tracks full objects of the kind, in that API version, and its informer still holds
+//     that resourceVersion. The caller's object has the same resourceVersion, or none.
+//  4. No other write to the object through the manager's client is in flight, is unanswered, or has returned another
+//     resourceVersion. This includes writes from other controllers and with other contexts.
 //
-// The caller gets a deep copy of the cached object as the reply, without managedFields if the cache strips them. If the
-// watch is typed and your object is not, the copy may have empty values that the server leaves out. The
-// client of controller-runtime v0.23 gives a typed apply configuration no reply, and then a skip gives none either.
-// Creates, deletes, dry runs, other subresources, and patches with an optimistic lock or a JSON test are always sent.
-// What is remembered is a hash, not a body.
+// In place of a reply, the caller gets a deep copy of the cached object, without managedFields if the cache strips
+// them. If the watch is typed and your object is not, the copy may have empty values that the server would omit. The
+// client of controller-runtime v0.23 does not copy the reply into a typed apply configuration, and with that client a
+// skipped write does not either. Creates, deletes, dry runs, writes to other subresources, and patches with an
+// optimistic lock or a JSON test operation are always sent. Only a hash of each write is kept, never its body.
 //
-// The cache may be behind, so a skipped Update is no lock: it does not prove that the object is still as you read it.
-// If the next change of the object is someone else's and is more than one of its status, or if the object is deleted,
-// the request wakes whatever the rule.
+// The cache may be stale, so a skipped Update does not prove that the object is still as you read it. Do not use it as
+// a lock. If the next change to the object comes from another writer and affects more than the status, or if the object
+// is deleted, the request is woken regardless of the rule.
 func (b *Builder) SkipNoOpWrites() *Builder {
 	b.skipNoOps = true
 	return b

@@ -16,12 +16,12 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// Build builds the controller, adds it to the manager and logs what wakes it. Its error names every mistake
-// in the chain, and then nothing was added.
+// Build builds the controller, adds it to the manager and logs what wakes it. If the calls to the Builder contain
+// mistakes, the error lists all of them, and nothing is added to the manager.
 func (b *Builder) Build(r reconcile.Reconciler) (controller.Controller, error) {
 	p := b.plan()
 	if object.IsNil(r) {
-		p.fail(errors.New("the reconciler is nil"))
+		p.fail(errors.New("the reconciler is nil (pass one to Build or Complete)"))
 	}
 	if b.options.Reconciler != nil {
 		p.fail(errors.New("WithOptions sets a reconciler (pass it to Build or Complete only)"))
@@ -35,8 +35,9 @@ func (b *Builder) Build(r reconcile.Reconciler) (controller.Controller, error) {
 	}
 	c.GetLogger().Info("Built a quiet controller", "wakes", p.lines())
 	if intercept.Of(b.mgr) == nil {
-		p.warn("the manager's options did not pass through builder.Instrument, so nothing guards against a stale " +
-			"read after the controller's own write, a status that others write, or a cache transform that hides a change")
+		p.warn("the manager's options did not pass through builder.Instrument, so the builder cannot guard against a stale " +
+			"read after the controller's own write, a status that someone else writes, or a cache transform that hides a " +
+			"change. Pass the options through it when you create the manager")
 	}
 	for _, warning := range p.warnings {
 		c.GetLogger().Info("Warning: " + warning)
@@ -65,7 +66,7 @@ func (b *Builder) kindConcurrency(p *plan) int {
 	return max(b.mgr.GetControllerOptions().GroupKindConcurrency[p.primary.Kind.GroupKind().String()], 0)
 }
 
-// controllerOptions fills in what the upstream builder would, so that logs and concurrency stay as they were.
+// controllerOptions sets the same defaults as controller-runtime's builder, so that logs and concurrency do not change.
 func (b *Builder) controllerOptions(p *plan) controller.Options {
 	options := b.options
 	if b.logConstructor != nil {

@@ -74,7 +74,7 @@ var _ = Describe("Build", func() {
 			"metadata-only referrer"),
 		Entry("a Scope in When", with(builder.When(predicates.Named("a"))), "use builder.Where"),
 		Entry("an empty When", with(builder.When()), "LifecycleOnly()"),
-		Entry("Loud beside When", with(builder.Loud(), builder.When(predicates.StatusChanged())), "keep one"),
+		Entry("Loud beside When", with(builder.Loud(), builder.When(predicates.StatusChanged())), "remove one of them"),
 		Entry("WithPredicates twice", with(builder.WithPredicates(), builder.WithPredicates()), "given twice"),
 		Entry("For twice", func(b chain) chain { return b.For(widget).For(secret) }, "For is called twice"),
 		Entry("no watch", func(b chain) chain { return b }, "nothing would wake it"),

@@ -18,7 +18,8 @@ import (
 	"github.com/quietwatch/quietwatch/internal/tracking"
 )
 
-// Builder builds one controller. Its methods gather mistakes, and Build returns them all.
+// Builder builds one controller. Create it with [ControllerManagedBy]. Its methods do not return errors: they collect
+// mistakes, and [Builder.Build] returns all of them.
 type Builder struct {
 	mgr            manager.Manager
 	name           string
@@ -62,13 +63,14 @@ type declaration struct {
 // ControllerManagedBy returns a Builder for a controller that mgr will run.
 func ControllerManagedBy(mgr manager.Manager) *Builder { return &Builder{mgr: mgr} }
 
-// Named sets the controller's name, for logs and metrics. The default is the For kind in lower case.
+// Named sets the controller's name, which appears in logs and metrics. The default is the For kind in lower case.
 func (b *Builder) Named(name string) *Builder {
 	b.name = name
 	return b
 }
 
-// For names the kind that the controller reconciles. By default, updates of status alone do not wake it.
+// For sets the kind that the controller reconciles. By default, an update that changes only the status does not wake
+// the controller. Pass [When] to change that. For may be called only once.
 func (b *Builder) For(object client.Object, opts ...ForOption) *Builder {
 	if b.primary != nil {
 		return b.fail("For is called twice (watch the second kind with Watches)")
@@ -77,37 +79,40 @@ func (b *Builder) For(object client.Object, opts ...ForOption) *Builder {
 	return b
 }
 
-// Owns wakes the controlling owner of an object of this kind. By default, any change but noise does.
+// Owns watches objects of this kind, and wakes the For object that is their controlling owner. By default, every change
+// except noise wakes the owner.
 func (b *Builder) Owns(object client.Object, opts ...OwnsOption) *Builder {
 	return b.declare(declaration{settings: gather(opts, OwnsOption.applyToOwns), method: viaOwns, object: object})
 }
 
-// Watches hands events of this kind to h. By default, it drops noise only.
+// Watches watches objects of this kind, and passes their events to h. By default, it drops only the updates that change
+// nothing but noise.
 func (b *Builder) Watches(object client.Object, h handler.EventHandler, opts ...WatchesOption) *Builder {
 	s := gather(opts, WatchesOption.applyToWatches)
 	return b.declare(declaration{settings: s, method: viaWatches, object: object, handler: h})
 }
 
-// WatchesMetadata is Watches with [OnlyMetadata].
+// WatchesMetadata is the same as [Builder.Watches] with the option [OnlyMetadata].
 func (b *Builder) WatchesMetadata(object client.Object, h handler.EventHandler, opts ...WatchesOption) *Builder {
 	return b.Watches(object, h, append([]WatchesOption{OnlyMetadata}, opts...)...)
 }
 
-// WatchesReferenced wakes the For objects that refer to a changed object of target's kind. By default, any
-// change but noise counts. It also wakes a For object whose reference changed, whatever the For rule.
+// WatchesReferenced watches objects of target's kind. When one changes, it wakes the For objects that refer to it
+// through ref. By default, every change except noise counts. It also wakes a For object whose own reference changed,
+// regardless of the rule on For.
 func (b *Builder) WatchesReferenced(target client.Object, ref handlers.Reference, opts ...WatchesOption) *Builder {
 	s := gather(opts, WatchesOption.applyToWatches)
 	return b.declare(declaration{settings: s, method: viaReferenced, object: target, ref: ref})
 }
 
-// WatchesRawSource adds a source as it is. No rule or event filter applies to it.
+// WatchesRawSource adds a source unchanged. The builder applies no default rule and no event filter to it.
 func (b *Builder) WatchesRawSource(src source.Source) *Builder {
 	b.sources = append(b.sources, src)
 	return b
 }
 
-// WithEventFilter means what it does upstream: p must pass, on For, Owns, Watches and the targets of
-// WatchesReferenced. It replaces the default rule of each of them.
+// WithEventFilter works as in controller-runtime: p must pass each event of For, Owns, Watches and the targets of
+// WatchesReferenced. It replaces the default rule of each of these watches.
 func (b *Builder) WithEventFilter(p predicate.Predicate) *Builder {
 	b.filters = append(b.filters, p)
 	return b
@@ -119,13 +124,13 @@ func (b *Builder) WithOptions(options controller.Options) *Builder {
 	return b
 }
 
-// WithLogConstructor sets how the logger of a reconcile is made.
+// WithLogConstructor sets the function that creates the logger for each reconcile.
 func (b *Builder) WithLogConstructor(logConstructor func(*reconcile.Request) logr.Logger) *Builder {
 	b.logConstructor = logConstructor
 	return b
 }
 
-// Complete builds the controller and adds it to the manager.
+// Complete is the same as [Builder.Build], but it does not return the controller.
 func (b *Builder) Complete(r reconcile.Reconciler) error {
 	_, err := b.Build(r)
 	return err

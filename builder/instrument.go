@@ -6,15 +6,16 @@ import (
 	"github.com/quietwatch/quietwatch/internal/intercept"
 )
 
-// Instrument lets the builder see what a reconcile reads and writes through the manager's client. With it:
+// Instrument returns manager options that let the builder see what a reconcile reads and writes through the manager's
+// client. This adds the following guards:
 //
-//   - a request's next reconcile begins only when the cache holds its earlier writes, for every kind that the
-//     controller watches or tracks. It waits at most five seconds, or until its RequeueAfter falls due;
-//   - a request wakes whatever the rule if a relist hid its write, a write got no answer and the object then changes,
-//     or it returned no error after a conflict;
-//   - an update passes if a cache transform may have stripped what changed;
-//   - the first time that the For default drops a change of status, a warning says so.
+//   - The next reconcile of a request begins only when the cache contains the request's earlier writes, for every kind
+//     that the controller watches or tracks. It waits at most five seconds, and not past its RequeueAfter.
+//   - A request is woken regardless of the rule if a relist hid the event from its write, if its write got no answer
+//     and the object then changes, or if its reconcile returned no error after a conflict.
+//   - An update passes if a cache transform may have stripped the field that changed.
+//   - A warning is logged the first time that the default rule of For drops a status change.
 //
-// It wraps opts.NewCache and opts.NewClient, so set those first. It sees only calls made with the reconcile's
-// context, or one derived from it.
+// Instrument wraps opts.NewCache and opts.NewClient, so set those first. It sees only the calls that use the
+// reconcile's context, or a context derived from it.
 func Instrument(opts manager.Options) manager.Options { return intercept.Options(opts) }

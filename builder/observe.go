@@ -1,21 +1,23 @@
 package builder
 
-// ObserveOnly gives the controller every event, as upstream would, and judges its rules on the side. If a
-// reconcile that the rules would have dropped changes something in the cluster, that is a wake that they would
-// miss: it is logged once for each watch and path, counted, and shown by explain.Handler. The report also names the
-// kinds that the reconcile read and the controller does not watch. It needs [Instrument].
+// ObserveOnly lets you try the rules without risk. The controller gets every event, as with controller-runtime's
+// builder, and the rules are only evaluated. If the rules would have prevented a reconcile, and that reconcile changes
+// something in the cluster, this is reported as a miss. A miss is logged once for each watch and path, counted in a
+// metric, and shown by explain.Handler. The report also lists the kinds that the reconcile read but the controller does
+// not watch. ObserveOnly needs [Instrument].
 //
-// When, Where, the defaults and IgnoreOwnWrites drop nothing; WithPredicates and WithEventFilter still do. Only
-// writes through the manager's client are seen, and nothing outside the cluster. Each write of such a reconcile
-// costs up to two reads from the API server.
+// When, Where, the default rules and IgnoreOwnWrites drop no events, but WithPredicates and WithEventFilter still do.
+// Only writes through the manager's client are seen, so changes outside the cluster are not. In a reconcile that the
+// rules would have prevented, each write costs up to two extra reads from the API server.
 func (b *Builder) ObserveOnly() *Builder {
 	b.observeOnly = true
 	return b
 }
 
-// Retiring marks a watch that you mean to delete, such as the hand-written one that a reference replaces. All its
-// events are still delivered, and count as ones that the rules would drop. So a reconcile that only this watch caused,
-// and that changed something, is reported as a miss. It needs [Builder.ObserveOnly].
+// Retiring marks a watch that you plan to delete, such as a hand-written watch that WatchesReferenced replaces. All its
+// events are still delivered, but they count as events that the rules would drop. So if only this watch caused a
+// reconcile, and that reconcile changed something, a miss is reported. It needs [Builder.ObserveOnly], and cannot be
+// passed to For.
 func Retiring() Option {
 	return option(func(s *settings) { s.retiring = true })
 }

@@ -6,13 +6,13 @@ import (
 	"github.com/quietwatch/quietwatch/predicates"
 )
 
-// ForOption configures For.
+// ForOption configures [Builder.For]. Every [Option] is a ForOption.
 type ForOption interface{ applyToFor(*settings) }
 
-// OwnsOption configures Owns.
+// OwnsOption configures [Builder.Owns]. Every [Option] is an OwnsOption, and so is [MatchEveryOwner].
 type OwnsOption interface{ applyToOwns(*settings) }
 
-// WatchesOption configures Watches, WatchesMetadata and WatchesReferenced.
+// WatchesOption configures Watches, WatchesMetadata, WatchesReferenced and [Source]. Every [Option] is a WatchesOption.
 type WatchesOption interface{ applyToWatches(*settings) }
 
 // Option configures any watch.
@@ -22,7 +22,7 @@ type Option interface {
 	WatchesOption
 }
 
-// settings is what the options of one watch said.
+// settings holds the options of one watch.
 type settings struct {
 	when       [][]predicate.Predicate // one list for each When
 	predicates [][]predicate.Predicate // one list for each WithPredicates
@@ -52,49 +52,52 @@ func gather[O comparable](opts []O, apply func(O, *settings)) (s settings) {
 	return s
 }
 
-// When replaces the watch's default rule: any of these changes wakes, as lifecycle events always do.
-// Given twice, either passes.
+// When replaces the watch's default rule. An update wakes the controller if any of these changes passes it, and so does
+// every lifecycle event. If you pass When twice, the changes of both calls count.
 func When(changes ...predicate.Predicate) Option {
 	return option(func(s *settings) { s.when = append(s.when, changes) })
 }
 
-// Where limits the watch to objects in all of the scopes, and keeps its rule. It applies first, to lifecycle
-// events too. An object that enters or leaves always wakes.
+// Where limits the watch to the objects that are in all of the scopes. The watch keeps its rule. The scopes are checked
+// before the rule, and also for lifecycle events. An update that moves an object into or out of the scopes passes
+// regardless of the rule.
 //
-// It filters its own watch only: another watch can still enqueue an object outside it.
+// Where filters only its own watch. Another watch can still enqueue an object that is outside the scopes.
 func Where(scopes ...predicates.Scope) Option {
 	return option(func(s *settings) { s.where = append(s.where, scopes...) })
 }
 
-// Loud passes every event, as the upstream builder does. It cannot stand beside [When].
+// Loud removes the watch's default rule, so that every event passes, as with controller-runtime's builder. [Where] and
+// predicates still apply. You cannot combine Loud with [When].
 func Loud() Option {
 	return option(func(s *settings) { s.loud = true })
 }
 
-// Optional lets the manager start although the kind's CRD is absent. The watch begins within seconds of its
-// arrival, and on Owns that wakes every owner once, so that it can make its children. It needs no right to read CRDs.
+// Optional lets the manager start even if the kind's CRD is not installed. The watch begins within seconds after the
+// CRD is installed. On Owns, every owner is then woken once, so that it can create its children. The operator needs no
+// permission to read CRDs.
 //
-// With [Instrument], the owners also wake when a CRD that was removed returns.
+// With [Instrument], the owners are also woken when a CRD is removed and then installed again.
 //
-// While the kind is absent, the watch asks the API server's discovery for it every two seconds.
+// While the CRD is missing, the watch queries the discovery API every two seconds.
 func Optional() Option {
 	return option(func(s *settings) { s.optional = true })
 }
 
-// WithPredicates means what it does upstream: all must pass, on every type of event. It replaces the watch's
-// default rule, and may be given once.
+// WithPredicates works as in controller-runtime: all the predicates must pass, for every type of event. It replaces the
+// watch's default rule. You may pass it only once for each watch.
 //
-// On For, a change of a quietwatch.dev/ annotation or of a reference wakes whatever the predicates say of that update.
-// But an object that they refuse as a create, a delete and a generic event alike belongs to another controller, and
-// no annotation or reference wakes it.
+// On For, an update that changes a quietwatch.dev/ annotation or a reference wakes the controller even if the
+// predicates reject that update. There is one exception. If the predicates reject an object in create, delete and
+// generic events alike, the object is assumed to belong to another controller, and no annotation or reference wakes it.
 func WithPredicates(predicates ...predicate.Predicate) Option {
 	return option(func(s *settings) { s.predicates = append(s.predicates, predicates) })
 }
 
 var (
-	// OnlyMetadata watches and caches only the objects' metadata.
+	// OnlyMetadata watches and caches only the metadata of the objects.
 	//
-	// A rule that needs to see more passes every update.
+	// A rule that needs other fields then passes every update.
 	OnlyMetadata Option = option(func(s *settings) { s.onlyMetadata = true })
 
 	// MatchEveryOwner makes Owns wake every owner of the For kind, and not only the controlling one.

@@ -10,10 +10,11 @@ import (
 	"github.com/quietwatch/quietwatch/pacing"
 )
 
-// WithPacing sets when the controller looks again. Even an empty policy adds jitter, retries optimistic-lock
-// conflicts quietly and damps hot loops.
+// WithPacing sets when the controller reconciles an object again. Even an empty policy adds jitter to polls, retries
+// optimistic-lock conflicts without logging an error at first, and slows down hot loops.
 //
-// Where WithOptions sets the workers differently, or a rate limiter beside the policy's backoff, Build fails.
+// Build fails if WithOptions and the policy set different numbers of workers, or if WithOptions sets a rate limiter and
+// the policy sets a backoff.
 func (b *Builder) WithPacing(policy pacing.Policy) *Builder {
 	if b.policy != nil {
 		return b.fail("WithPacing is called twice (merge the policies)")
@@ -22,11 +23,11 @@ func (b *Builder) WithPacing(policy pacing.Policy) *Builder {
 	return b
 }
 
-// WithOverrides lets the entries that match the controller's name replace values of its policy. It turns pacing
-// on, as WithPacing does.
+// WithOverrides applies the entries of overrides that match the controller's name. They replace the values in its
+// policy. Like [Builder.WithPacing], it turns pacing on.
 func (b *Builder) WithOverrides(overrides *pacing.Overrides) *Builder {
 	if overrides == nil || b.overrides != nil {
-		return b.fail("WithOverrides takes one *pacing.Overrides that is not nil")
+		return b.fail("WithOverrides is called twice or with nil (call it once, with a *pacing.Overrides)")
 	}
 	b.overrides = (*pace.Overrides)(overrides)
 	return b
@@ -42,7 +43,7 @@ func (b *Builder) planPacing(p *plan) {
 		p.fail(err)
 	}
 	if policy.AllowAnnotations && b.primary == nil {
-		p.fail(errors.New("AllowAnnotations needs For, whose objects carry them"))
+		p.fail(errors.New("AllowAnnotations needs For, because the annotations are read from the For object (call For)"))
 	}
 	if drift := p.pacing.DriftInterval; drift > 0 && drift < pace.ShortestDrift {
 		p.warn("the drift interval is %s, so every object is reconciled almost without a pause. Check the unit", drift)

@@ -15,7 +15,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/tracking"
 )
 
-// plan is a chain, checked and with its defaults filled in. Making one changes nothing in the manager.
+// plan is the Builder's configuration, validated and with defaults filled in. Making one does not change the manager.
 type plan struct {
 	name     string
 	primary  *engine.Watch
@@ -23,15 +23,15 @@ type plan struct {
 	indexes  []*reference.Index
 	tracker  *tracking.Tracker
 	pacing   *pace.Resolved
-	extras   []string // what else Describe has to say
-	warnings []string // of mistakes that earlier releases accepted
+	extras   []string // further lines for Describe
+	warnings []string // for mistakes that earlier releases accepted
 	errs     []error
 
 	adaptive, observeOnly bool
 }
 
-// Describe returns each watch and its rule, defaults included, and the mistakes that Build would refuse.
-// It is for people: its wording may change.
+// Describe lists each watch with its rule, including default rules, and any mistakes that would make Build fail. The
+// text is meant for people, and its wording may change.
 func (b *Builder) Describe() string {
 	p := b.plan()
 	lines := slices.Concat([]string{fmt.Sprintf("controller %q", p.name)}, p.lines())
@@ -57,7 +57,7 @@ func (p *plan) describe(w *engine.Watch) string {
 
 func (p *plan) checkRetiring(w *engine.Watch) {
 	if w.Retiring && w.Rule.Primary {
-		p.fail(w.Mistake(errors.New("the For watch cannot be Retiring (put that on the watch that you mean to delete)")))
+		p.fail(w.Mistake(errors.New("the For watch cannot be Retiring (pass Retiring to the watch that you plan to delete)")))
 	} else if w.Retiring && !p.observeOnly {
 		p.fail(w.Mistake(engine.ErrRetiring))
 	}
@@ -66,7 +66,7 @@ func (p *plan) checkRetiring(w *engine.Watch) {
 func (b *Builder) plan() *plan {
 	p := &plan{name: b.name, adaptive: b.maxDelay > 0, observeOnly: b.observeOnly}
 	if object.IsNil(b.mgr) {
-		p.fail(errors.New("the manager is nil"))
+		p.fail(errors.New("the manager is nil (pass one to ControllerManagedBy)"))
 		return p
 	}
 	if b.primary != nil {
@@ -75,14 +75,14 @@ func (b *Builder) plan() *plan {
 		}
 		p.primary = b.planWatch(p, *b.primary)
 	} else if p.name == "" {
-		p.fail(errors.New("it has no name (call For or Named)"))
+		p.fail(errors.New("the controller has no name (call For or Named)"))
 	}
 	for _, d := range b.others {
 		b.planWatch(p, d)
 	}
 	for _, src := range b.sources {
 		if object.IsNil(src) {
-			p.fail(errors.New("WatchesRawSource: the source is nil"))
+			p.fail(errors.New("WatchesRawSource: the source is nil (pass a source, or remove the call)"))
 		} else if w, ok := src.(*engine.Watch); ok {
 			p.extras = append(p.extras, p.describe(w))
 			p.checkRetiring(w)
@@ -96,7 +96,7 @@ func (b *Builder) plan() *plan {
 	b.planPacing(p)
 	b.planSavings(p)
 	if b.primary == nil && len(b.others)+len(b.sources) == 0 {
-		p.fail(errors.New("nothing would wake it (call For, Watches or WatchesRawSource)"))
+		p.fail(errors.New("the controller has no watch, so nothing would wake it (call For, Watches or WatchesRawSource)"))
 	}
 	for _, err := range b.errs {
 		p.fail(err)
@@ -128,7 +128,7 @@ func (b *Builder) route(p *plan, w *engine.Watch, d declaration) ([]*engine.Watc
 		w.Handler = &handler.EnqueueRequestForObject{}
 	case d.method == viaWatches:
 	case b.primary == nil:
-		return nil, fmt.Errorf("%s needs For, to know whom to wake", d.method)
+		return nil, fmt.Errorf("%s needs For, because it wakes the For objects (call For, or use Watches)", d.method)
 	case p.primary == nil: // Its mistake is reported.
 	case d.method == viaOwns:
 		var opts []handler.OwnerOption
@@ -143,7 +143,7 @@ func (b *Builder) route(p *plan, w *engine.Watch, d declaration) ([]*engine.Watc
 	return nil, nil
 }
 
-// add numbers a watch whose name another has.
+// add appends a watch to the plan. If its name is already taken, it adds a number to the name.
 func (p *plan) add(w *engine.Watch) {
 	base := w.Name
 	for n := 2; slices.ContainsFunc(p.watches, func(other *engine.Watch) bool { return other.Name == w.Name }); n++ {

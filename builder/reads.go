@@ -12,10 +12,11 @@ import (
 	"github.com/quietwatch/quietwatch/reads"
 )
 
-// WatchesReads wakes a request when something that its last reconcile read from the cache changes. See package
-// [reads]. It needs [Instrument].
+// WatchesReads wakes a request when something that its last reconcile read from the cache changes. See package [reads].
+// It needs [Instrument].
 //
-// The request's own For object is exempt, except through reads.Select. GetAPIReader is out of its sight.
+// A read of the request's own For object is not tracked, unless you use reads.Select. Reads through GetAPIReader are
+// not tracked either.
 func (b *Builder) WatchesReads(opts ...reads.Option) *Builder {
 	b.tracksReads = true
 	for _, opt := range opts {
@@ -52,5 +53,5 @@ func (b *Builder) planReads(p *plan) {
 
 func needsInstrument(feature string) error {
 	return errors.New(feature + " needs to see the reconciler's requests (pass the manager's options through " +
-		"builder.Instrument, last)")
+		"builder.Instrument, after you set NewCache and NewClient)")
 }

@@ -25,9 +25,9 @@ func setRule(r *engine.Rule, d declaration, filters []predicate.Predicate, watch
 			errs = append(errs, errors.New(mistake))
 		}
 	}
-	refuse(d.nilOption, "an option is nil")
-	refuse(d.loud && len(d.when) > 0, "Loud passes every event and When only some (keep one)")
-	refuse(len(d.predicates) > 1, "WithPredicates is given twice (pass all predicates to one)")
+	refuse(d.nilOption, "an option is nil (remove it)")
+	refuse(d.loud && len(d.when) > 0, "Loud passes every event, but When passes only some (remove one of them)")
+	refuse(len(d.predicates) > 1, "WithPredicates is given twice (pass all the predicates in one call)")
 	switch {
 	case len(d.when) > 0:
 		r.Change = predicates.AnyOf(slices.Concat(d.when...)...)
@@ -43,7 +43,7 @@ func setRule(r *engine.Rule, d declaration, filters []predicate.Predicate, watch
 		errs = append(errs, r.Where.Validate(watched))
 	}
 	for _, p := range r.Filters {
-		refuse(object.IsNil(p), "a predicate is nil")
+		refuse(object.IsNil(p), "a predicate is nil (remove it)")
 		if v, ok := p.(validator); ok && !object.IsNil(p) {
 			errs = append(errs, v.Validate(watched))
 		}

@@ -9,10 +9,11 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// Source is a watch such as Watches makes, for a running controller, another cluster or another builder.
+// Source returns a watch like the one that [Builder.Watches] adds. Use it to add a watch to a running controller, to
+// watch another cluster, or with another builder.
 //
-// It serves one controller. [IgnoreOwnWrites] and the wait for own writes work only in a controller that
-// this package built.
+// Each source can serve only one controller. [IgnoreOwnWrites], and the wait until the cache contains your own writes,
+// work only in a controller that this package built.
 func Source(
 	c cluster.Cluster, kind client.Object, h handler.EventHandler, opts ...WatchesOption,
 ) (source.SyncingSource, error) {

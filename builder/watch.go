@@ -12,7 +12,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// newWatch returns a watch beside its mistakes, unless its kind is unknown.
+// newWatch returns the watch together with any mistakes in it. The watch is nil only if its kind is unknown.
 func newWatch(c cluster.Cluster, d declaration, filters []predicate.Predicate) (*engine.Watch, error) {
 	w, err := engine.NewWatch(c, string(d.method), d.object, d.onlyMetadata)
 	if err != nil {
@@ -21,7 +21,7 @@ func newWatch(c cluster.Cluster, d declaration, filters []predicate.Predicate) (
 	w.Handler, w.Optional, w.Retiring = d.handler, d.optional, d.retiring
 	err = setRule(w.Rule, d, filters, w.Object)
 	if (d.method == viaWatches || d.method == viaSource) && object.IsNil(d.handler) {
-		err = errors.Join(err, errors.New("the handler is nil"))
+		err = errors.Join(err, errors.New("the handler is nil (pass an event handler)"))
 	} else if checked, ok := d.handler.(enqueue.Checked); ok {
 		err = errors.Join(err, checked.Check(w.Object))
 	}

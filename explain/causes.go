@@ -11,47 +11,47 @@ import (
 	"github.com/quietwatch/quietwatch/internal/runctx"
 )
 
-// Event is a kind of cause.
+// Event is the type of a [Cause]. Its value is the name of one of the constants below, such as "Update".
 type Event string
 
-// Events from a source.
+// These events come from a watch or another source.
 const (
-	Create  = Event(journal.Create)
-	Update  = Event(journal.Update)
-	Delete  = Event(journal.Delete)
-	Generic = Event(journal.Generic) // from a raw source, or the arrival of a CRD
-	Resync  = Event(journal.Resync)
-	Trigger = Event(journal.Trigger)
+	Create  = Event(journal.Create)  // an object was created, or was in the initial list
+	Update  = Event(journal.Update)  // an object was changed
+	Delete  = Event(journal.Delete)  // an object was deleted
+	Generic = Event(journal.Generic) // from a raw source, a newly installed CRD or a removed informer
+	Resync  = Event(journal.Resync)  // the informer delivered an unchanged object again
+	Trigger = Event(journal.Trigger) // from handlers.Trigger.Notify
 )
 
-// Events from the clock.
+// These events come from a timer that an earlier reconcile set.
 const (
-	Requeue = Event(journal.Requeue) // RequeueAfter
-	Retry   = Event(journal.Retry)   // after an error, a conflict or Requeue
-	Waiting = Event(journal.Waiting)
-	Drift   = Event(journal.Drift)
+	Requeue = Event(journal.Requeue) // the reconciler returned a RequeueAfter
+	Retry   = Event(journal.Retry)   // the reconciler returned an error, a conflict or Requeue
+	Waiting = Event(journal.Waiting) // the reconciler returned pacing.Waiting
+	Drift   = Event(journal.Drift)   // the drift interval has passed since the last success
 )
 
-// Cause is one reason for a reconcile.
+// Cause is one reason for a reconcile. [Causes] returns them.
 type Cause struct {
-	// Watch is named as the builder's Describe names it. It is empty when the clock caused the run.
+	// Watch is the name of the watch, as the builder's Describe shows it. It is empty if a timer caused the reconcile.
 	Watch string
 	Event Event
-	// Kind and Object are those of the event's object, where there is one.
+	// Kind and Object identify the event's object. They are zero if the event has no object.
 	Kind   schema.GroupVersionKind
 	Object client.ObjectKey
-	// Paths are where an update differs, less noise.
+	// Paths lists the fields that an update changed, without noise.
 	Paths []string
-	// Truncated says that paths, or further causes, were left out.
+	// Truncated is true if some paths, or some later causes, were left out.
 	Truncated bool
 }
 
-// Causes returns the events merged into the reconcile that ctx belongs to, the oldest first. Elsewhere it
-// returns nil.
+// Causes returns the events that led to the reconcile that ctx belongs to, oldest first. It returns nil if ctx does not
+// belong to a reconcile in a controller from this module's builder.
 //
-// It is for people, and a reconciler must not branch on it: it lists at most ten causes, and ten paths for each
-// of the first four updates. An event that comes just as a run begins is listed there, and the next run may
-// then have no cause.
+// The result is meant for people, and a reconciler must not base decisions on it, because it may be incomplete. It
+// lists at most ten causes. Only the first four updates have paths, and each has at most ten. An event that arrives
+// just as a reconcile begins is listed for that reconcile, and the next reconcile may then have no cause.
 func Causes(ctx context.Context) (causes []Cause) {
 	if run, ok := runctx.From[interface{ Causes() []journal.Explanation }](ctx); ok {
 		for _, c := range run.Causes() {

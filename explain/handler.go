@@ -18,14 +18,18 @@ import (
 //go:embed page.html
 var pageSource string
 
-// Handler serves one self-contained page: each controller's watches with their rules and counts, the paths that
-// wake it most, and its latest reconciles. With ?format=json, or Accept: application/json, it serves JSON.
+// Handler returns an HTTP handler that serves one self-contained page. For each controller, the page shows the watches
+// with their rules and event counts, the paths that wake it most often, and its latest reconciles. With ?format=json,
+// or the header Accept: application/json, it serves JSON instead. The manager's options must have been passed through
+// builder.Instrument.
 //
-// From this call on, the paths of every reconcile are worked out. The page shows names and map keys from the
-// cluster, and has no access control of its own: mount it on the metrics server, behind that server's filter.
+// After this call, the changed paths are computed for every reconcile, which takes some time. The page shows object
+// names and map keys from the cluster, and has no access control of its own. Mount it on the metrics server, behind
+// that server's filter.
 func Handler(mgr manager.Manager) (http.Handler, error) {
 	if object.IsNil(mgr) || intercept.Of(mgr) == nil {
-		return nil, errors.New("explain.Handler needs a manager whose options passed through builder.Instrument, last")
+		return nil, errors.New("explain.Handler needs an instrumented manager (pass the manager's options through " +
+			"builder.Instrument, after you set NewCache and NewClient)")
 	}
 	page, err := template.New("").Funcs(template.FuncMap{"percent": percent, "wire": wire}).Parse(pageSource)
 	if err != nil {
@@ -54,7 +58,7 @@ func percent(part, whole uint64) uint64 { return 100 * part / max(whole, 1) }
 // line leads from a watch's row to the controller, in a drawing 100 units high.
 type line struct{ From, Width float64 }
 
-// wire is the thicker, the larger the watch's share of the events that passed.
+// wire returns the line for a watch. Its width grows with the watch's share of the events that passed.
 func wire(watches []journal.WatchReport, i int) line {
 	var passed uint64
 	for _, w := range watches {

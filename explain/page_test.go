@@ -130,7 +130,7 @@ var _ = Describe("the page and the metrics", func() {
 		}).WithPolling(0).Should(BeEquivalentTo(1))
 		Expect(scrape()).To(metric("postponed_events", `$,watch="For Widget"`, 1))
 		Expect(report(page, Namespace).Latest[0].Causes).To(ConsistOf(HaveField("Paths", []string{"status.heartbeat"})))
-		Expect(get(page, "/")).To(MatchRegexp(`(?s)1 postponed.*repeat most.*a rule could ignore it.*status\.heartbeat`))
+		Expect(get(page, "/")).To(MatchRegexp(`(?s)1 postponed.*repeat most.*you can ignore it.*status\.heartbeat`))
 	})
 
 	It("keep names and keys as text, and show no value of a Secret", func(ctx SpecContext) {

@@ -13,9 +13,10 @@ import (
 	"github.com/quietwatch/quietwatch/internal/reference"
 )
 
-// EnqueueForReferencing enqueues the objects of referrer's kind that refer to the event's object.
+// EnqueueForReferencing returns a handler that enqueues the objects of referrer's kind that refer to the event's
+// object. The API server must already serve the referrer's kind.
 //
-// It does not wake a referrer whose reference changed: the watch on the referrer must. The builder's
+// It does not wake a referrer whose own reference changed. The watch on the referrer must do that. The builder's
 // WatchesReferenced does both.
 func EnqueueForReferencing(c cluster.Cluster, referrer client.Object, ref Reference) (handler.EventHandler, error) {
 	index, err := newIndex(c, referrer, ref)
@@ -26,10 +27,11 @@ func EnqueueForReferencing(c cluster.Cluster, referrer client.Object, ref Refere
 	return enqueue.Checked{EventHandler: h, Check: reference.Reference(ref).ValidateTarget}, nil
 }
 
-// EnqueueReferenced enqueues the objects of target's kind that the event's object refers to, as when a child
-// names its parent.
+// EnqueueReferenced returns a handler that enqueues the objects of target's kind that the event's object refers to. Use
+// it, for example, when a child names its parent.
 //
-// It learns the referrer's type only from its watch, so only this module's builder can check ref at set-up.
+// The handler learns the referrer's type only from its watch, so only this module's builder can check ref against that
+// type during setup.
 func EnqueueReferenced(c cluster.Cluster, target client.Object, ref Reference) (handler.EventHandler, error) {
 	find, err := reference.Forward(c, target, reference.Reference(ref))
 	if err != nil {
@@ -39,7 +41,7 @@ func EnqueueReferenced(c cluster.Cluster, target client.Object, ref Reference) (
 	return enqueue.Checked{EventHandler: h, Check: reference.Reference(ref).Validate}, nil
 }
 
-// EnqueueAll enqueues every cached object of the kind, whatever the event.
+// EnqueueAll returns a handler that enqueues every cached object of the kind, for every event.
 func EnqueueAll(c cluster.Cluster, kind client.Object) (handler.EventHandler, error) {
 	lister, err := object.NewLister(c, kind)
 	if err != nil {
@@ -50,20 +52,21 @@ func EnqueueAll(c cluster.Cluster, kind client.Object) (handler.EventHandler, er
 	}), nil
 }
 
-// EnqueueKey enqueues one request, whatever the event. It suits a singleton.
+// EnqueueKey returns a handler that enqueues the same request for every event. It is useful for a singleton.
 func EnqueueKey(key client.ObjectKey) handler.EventHandler {
 	return enqueue.Handler("EnqueueKey", func(context.Context, client.Object) ([]reconcile.Request, error) {
 		return []reconcile.Request{{NamespacedName: key}}, nil
 	})
 }
 
-// EnqueueMapped enqueues the requests that toRequests returns. If that fails or panics it is called again, with
-// backoff, until it works or the controller stops. In a controller from this module's builder, a function that still
-// panics on the fifth retry wakes every For object instead. A nil function gives a nil handler.
+// EnqueueMapped returns a handler that enqueues the requests that toRequests returns. If toRequests fails or panics, it
+// is called again, with backoff, until it succeeds or the controller stops. In a controller from this module's builder,
+// if it still panics on the fifth retry, every For object is woken instead. If toRequests is nil, the handler is nil.
 //
-// The event's object is kept until then, so return an error only for what a retry can fix. At most eight events are
-// kept for one object, and 1,024 for all deleted objects together. If some were dropped, every For object is woken
-// once the lookup works. Under another builder, or with no For, an error is logged instead.
+// The event's object stays in memory during the retries, so return an error only if a retry can fix it. At most eight
+// events are kept for one object, and 1,024 for all deleted objects together. If events were dropped because of these
+// limits, every For object is woken once the lookup succeeds. With another builder, or in a controller without For, an
+// error is logged instead.
 func EnqueueMapped(toRequests func(context.Context, client.Object) ([]reconcile.Request, error)) handler.EventHandler {
 	if toRequests == nil {
 		return nil

@@ -11,11 +11,11 @@ import (
 	"github.com/quietwatch/quietwatch/internal/reference"
 )
 
-// Index finds the cached objects that refer to a target.
+// Index finds the cached objects that refer to a target. Create one with [NewIndex]. The zero value cannot be used.
 type Index[T client.Object] struct{ index *reference.Index }
 
-// NewIndex adds an index of ref to the cluster's cache. Indexes never collide, however many declare the same
-// reference. The referrer's kind must be served already.
+// NewIndex adds an index for ref to the cluster's cache. Indexes never conflict, even if several use the same
+// reference. The API server must already serve the referrer's kind.
 func NewIndex[T client.Object](c cluster.Cluster, referrer T, ref Reference) (*Index[T], error) {
 	index, err := newIndex(c, referrer, ref)
 	if err != nil {
@@ -24,10 +24,11 @@ func NewIndex[T client.Object](c cluster.Cluster, referrer T, ref Reference) (*I
 	return &Index[T]{index}, nil
 }
 
-// Referrers returns copies of the objects that refer to target, and of those whose reference cannot be read.
+// Referrers returns copies of the objects that refer to target. The result also includes the objects whose reference
+// cannot be read.
 func (i *Index[T]) Referrers(ctx context.Context, target client.Object) ([]T, error) {
 	if object.IsNil(target) {
-		return nil, errors.New("the target is nil")
+		return nil, errors.New("Index.Referrers: the target is nil (pass the object that is referred to)")
 	}
 	shared, err := i.index.Referrers(ctx, target)
 	if err != nil {

@@ -21,16 +21,17 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// These are Operator SDK's, so that objects that it annotated keep working.
+// These are the annotations of Operator SDK, so that objects that it annotated keep working.
 const (
 	ownerAnnotation     = "operator-sdk/primary-resource"      // namespace/name
 	ownerKindAnnotation = "operator-sdk/primary-resource-type" // Kind.group
 )
 
-// SetAnnotatedOwner names owner in owned's annotations, in place of any other. It is for an owner that an
-// owner reference cannot reach: one in another namespace, or a namespaced owner of a cluster-scoped object.
+// SetAnnotatedOwner records owner in the annotations of owned, and replaces any owner that is recorded there. Use it
+// where an owner reference is not allowed: for an owner in another namespace, or for a namespaced owner of a
+// cluster-scoped object. It changes owned only in memory.
 //
-// The garbage collector does not follow it, so the owner needs a finalizer to clean up.
+// The garbage collector ignores these annotations, so the owner needs a finalizer to clean up.
 func SetAnnotatedOwner(owner, owned client.Object, scheme *runtime.Scheme) error {
 	if object.IsNil(owned) || scheme == nil {
 		return errors.New("SetAnnotatedOwner: the owned object and the scheme must not be nil")
@@ -50,8 +51,8 @@ func SetAnnotatedOwner(owner, owned client.Object, scheme *runtime.Scheme) error
 	return nil
 }
 
-// EnqueueForAnnotatedOwner enqueues the owner that [SetAnnotatedOwner] or Operator SDK named, if it is of
-// owner's kind.
+// EnqueueForAnnotatedOwner returns a handler that enqueues the owner that [SetAnnotatedOwner] or Operator SDK recorded
+// on the event's object. It ignores owners whose kind is not the kind of owner.
 func EnqueueForAnnotatedOwner(c cluster.Cluster, owner client.Object) (handler.EventHandler, error) {
 	if object.IsNil(c) {
 		return nil, object.ErrNoCluster

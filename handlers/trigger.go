@@ -13,14 +13,16 @@ import (
 	"github.com/quietwatch/quietwatch/internal/reference"
 )
 
-// ErrNotLeader is what Notify returns on a replica whose controllers are not running: one that is not the leader
-// yet, or is stopping. Leave the message for the leader.
+// ErrNotLeader is returned by [Trigger.Notify] on a replica whose controllers are not running, because it is not the
+// leader yet or is stopping. Do not acknowledge the message, so that the leader can handle it.
 var ErrNotLeader = reference.ErrNotLeader
 
-// Trigger wakes objects by the id of something outside the cluster. It is a source: give it to WatchesRawSource.
+// Trigger wakes objects by the id of a resource outside the cluster. Create one with [NewTrigger], pass it to
+// WatchesRawSource, and call [Trigger.Notify] when the resource changes. The zero value cannot be used.
 type Trigger reference.Trigger
 
-// NewTrigger indexes the objects of a kind by the outside ids that each has.
+// NewTrigger returns a Trigger for the objects of a kind. It indexes each object by the external ids that ids returns
+// for it. The API server must already serve the kind.
 func NewTrigger[T client.Object](mgr manager.Manager, kind T, ids func(T) []string) (*Trigger, error) {
 	index, err := newIndex(mgr, kind, byFunc("NewTrigger", ids, func(id string) (reference.Pointer, error) {
 		return reference.Pointer{Name: nameOf(id)}, nil
@@ -31,25 +33,27 @@ func NewTrigger[T client.Object](mgr manager.Manager, kind T, ids func(T) []stri
 	return (*Trigger)(reference.NewTrigger(index, mgr.Elected())), nil
 }
 
-// nameOf lets an id, which may hold slashes, stand as the name of a cluster-scoped target.
+// nameOf turns an id, which may contain slashes, into the name of a cluster-scoped target.
 func nameOf(id string) string { return url.PathEscape(strings.TrimSpace(id)) }
 
-// Notify enqueues the objects that have the id, and returns how many there are. It is safe from any goroutine.
+// Notify enqueues the cached objects that have the id, and returns how many there are. You may call it from any
+// goroutine.
 //
-// It returns nil only once the requests are queued, so a message can then be acknowledged. On a replica that is
-// not the leader it returns [ErrNotLeader] at once. On the leader it waits for the controller to start.
+// It returns a nil error only after the requests are queued, so you can then acknowledge the message that reported the
+// change. On a replica that is not the leader, it returns [ErrNotLeader] immediately. On the leader, it waits for the
+// controller to start.
 //
-// If every controller that has the trigger comes from this module's builder and sets NeedLeaderElection to false, it
-// works on every replica.
+// Notify works on every replica if all the controllers that use the trigger come from this module's builder and set
+// NeedLeaderElection to false.
 func (t *Trigger) Notify(ctx context.Context, id string) (matched int, err error) {
 	return (*reference.Trigger)(t).Notify(ctx, nameOf(id))
 }
 
-// Start is for the controller to call.
+// Start implements source.Source. The controller calls it, so you do not need to.
 func (t *Trigger) Start(_ context.Context, q workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	(*reference.Trigger)(t).Start(q)
 	return nil
 }
 
-// String names the trigger in logs.
+// String returns the name of the trigger in logs.
 func (*Trigger) String() string { return "Trigger" }

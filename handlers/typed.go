@@ -12,7 +12,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// Typed adapts h for source.Kind, which wants a handler of the watched type. A nil h stays nil.
+// Typed adapts h for source.Kind, which needs a handler of the watched type. If h is nil, it returns nil.
 func Typed[T client.Object](h handler.EventHandler) handler.TypedEventHandler[T, reconcile.Request] {
 	if object.IsNil(h) {
 		return nil

@@ -2,22 +2,24 @@ package pacing
 
 import "github.com/quietwatch/quietwatch/internal/pace"
 
-// Overrides tunes controllers from outside the program. It is a flag.Value and a pflag.Value, and its zero value
-// works. Give the same one to the WithOverrides of each controller.
+// Overrides lets users tune controllers without changing the program. It implements flag.Value and pflag.Value. The
+// zero value is ready to use, and overrides nothing. Fill it with flag.Var or [Overrides.Set], and pass the same
+// pointer to the WithOverrides of each controller.
 //
-// An entry reads ec2.instance.driftInterval=30m: a controller's name or a pattern with *, then, after the last
-// dot, a field of [Policy]. The exact name comes first, then the longest pattern, then the latest entry. An entry
-// that matches no controller stops the manager's start.
+// An entry looks like ec2.instance.driftInterval=30m. The part before the last dot of the key is a controller's name,
+// or a pattern with *. The part after it is the name of a [Policy] field, in any letter case. If several entries set
+// the same field, an exact name wins, then the longest pattern, then the latest entry. If an entry matches no
+// controller, the manager fails to start.
 type Overrides pace.Overrides
 
-// Set adds entries, separated by commas or line breaks. "never" turns an interval or burst off.
-// For an environment variable, pass its value, empty or not.
+// Set adds entries, which are separated by commas or line breaks. The value "never" turns off an interval, debounce,
+// jitter or burst. To use an environment variable, pass its value, which may be empty.
 //
-// If an entry is refused, none is added. Set must come before the controllers are built.
+// If any entry is invalid, Set returns an error and adds none of them. Call Set before you build the controllers.
 func (o *Overrides) Set(value string) error { return (*pace.Overrides)(o).Set(value) }
 
-// String returns the entries, as Set reads them.
+// String returns the entries in the format that Set accepts.
 func (o *Overrides) String() string { return (*pace.Overrides)(o).String() }
 
-// Type names the flag's value in pflag's usage text.
+// Type returns the name of the flag's value in pflag's usage text.
 func (*Overrides) Type() string { return "controller.setting=value" }

@@ -2,28 +2,36 @@ package pacing
 
 import "time"
 
-// Policy is one controller's pace. A zero field takes its default.
+// Policy holds the timing settings of one controller. A field that is zero gets its default value. A negative duration
+// makes the builder return an error.
+//
+// If you set a minimum above the default maximum, the maximum is raised to match. If you set a maximum below the
+// default minimum, the minimum is lowered to match.
 type Policy struct {
-	// MaxConcurrentReconciles is the number of workers. The default is upstream's.
+	// MaxConcurrentReconciles is the number of workers. The default is the same as in controller-runtime.
 	MaxConcurrentReconciles int
-	// MinPollInterval is the first pause while [Waiting]. The default is 1s.
+	// MinPollInterval is the first delay after a reconcile returns [Waiting]. The default is 1s.
 	MinPollInterval time.Duration
-	// PollInterval is the longest pause while Waiting. The default is 30s.
+	// PollInterval is the longest delay after a reconcile returns [Waiting]. The default is 30s.
 	PollInterval time.Duration
-	// DriftInterval is when to look again after a success, at low priority. The default is never.
+	// DriftInterval is how long after a success the object is reconciled again, at low priority. By default, it is not.
 	DriftInterval time.Duration
-	// MinBackoff and MaxBackoff bound the pause after an error. The defaults are upstream's, 5ms and 1000s.
+	// MinBackoff and MaxBackoff are the first and the longest delay after an error. The defaults are 5ms and 1000s, as in
+	// controller-runtime.
 	MinBackoff, MaxBackoff time.Duration
-	// Debounce gathers events for this long from the first. The default is not to.
+	// Debounce delays a reconcile for this long after the first event, so that later events share it. By default, there is
+	// no delay.
 	Debounce time.Duration
-	// Jitter moves each poll by up to this share of its interval, either way. It is below 1. The default is 0.1,
-	// and a negative one is none.
+	// Jitter makes each poll earlier or later by up to this fraction of its interval. It must be below 1. The default is
+	// 0.1, and a negative value turns jitter off.
 	Jitter float64
-	// Burst is how many times one object may run at full pace. The default is 50, and a negative one is no limit.
+	// Burst is how many times in a row one object may be reconciled without being slowed down. The default is 50, and a
+	// negative value means no limit.
 	Burst int
-	// MinInterval is how often an object runs once it is past Burst. Each such interval also gives one run back.
-	// The default is 1s.
+	// MinInterval is the time between the reconciles of an object that has used up its Burst. Events are delayed, but
+	// never lost. The object regains one reconcile of its Burst in each such interval. The default is 1s.
 	MinInterval time.Duration
-	// AllowAnnotations lets objects pause themselves and set their own drift interval.
+	// AllowAnnotations lets an annotation on a For object pause that object or set its drift interval. The package
+	// documentation lists the annotations.
 	AllowAnnotations bool
 }

@@ -11,21 +11,24 @@ import (
 	"github.com/quietwatch/quietwatch/internal/runctx"
 )
 
-// Waiting says that the object is not ready yet, and that this is no failure. The controller looks again after
-// 1s, 2s, 4s and so on up to the PollInterval, with no error log or error count. An event wakes it at once.
+// Waiting returns an error that means that the object is not ready yet, and that this is not a failure. The controller
+// reconciles the object again after 1s, 2s, 4s and so on, up to [Policy.PollInterval]. It does not log or count an
+// error. An event wakes the object without waiting for the next poll. The arguments work as in fmt.Errorf.
 //
-// It may be wrapped. Joined with a real error, it is that error. To upstream's builder it is an ordinary error.
+// You may wrap the error. If you join it with another error, the reconcile counts as failed. A controller from
+// controller-runtime's builder treats it as an ordinary error.
 func Waiting(format string, args ...any) error {
 	return pace.Waiting{Reason: fmt.Errorf(format, args...)}
 }
 
-// IsWaiting reports whether err is a [Waiting], or several, and nothing else.
+// IsWaiting reports whether err consists only of errors from [Waiting], which may be wrapped or joined.
 func IsWaiting(err error) bool { return pace.IsWaiting(err) }
 
-// DriftAfter returns the result of a success after which this object has a drift interval of its own, as from its
-// spec. Zero is never. An override or the object's annotation comes first.
+// DriftAfter returns the result for a successful reconcile, and gives this object its own drift interval d. Use it, for
+// example, for an interval from the object's spec. If d is zero or negative, the object gets no drift poll. An override
+// or the object's annotation takes precedence over d.
 //
-// In a controller with no pacing it is a plain RequeueAfter.
+// In a controller without pacing, the result is an ordinary RequeueAfter.
 func DriftAfter(ctx context.Context, d time.Duration) reconcile.Result {
 	d = max(d, 0)
 	if run, ok := runctx.From[interface{ SetDrift(time.Duration) }](ctx); ok {

@@ -15,10 +15,10 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
 
-// maxConditionDepth is how far below the top of an object misplaced conditions are looked for.
+// maxConditionDepth limits how deep findConditions searches an object.
 const maxConditionDepth = 6
 
-// asking passes a probe on to the parts of a combined rule.
+// asking returns a function that passes a probe to each part of a combined rule.
 func asking(parts ...func(client.Object) error) func(*advice.Probe) {
 	return func(probe *advice.Probe) { _ = all(parts...)(probe) }
 }
@@ -43,7 +43,7 @@ func needsStatus(probe *advice.Probe) {
 	}
 }
 
-// needsConditions looks at unstructured objects. A Go type that lacks status.conditions has been refused.
+// needsConditions checks only unstructured objects. Validate has already rejected a Go type without status.conditions.
 func needsConditions(name string) func(*advice.Probe) {
 	return func(probe *advice.Probe) {
 		u, ok := probe.Object.(runtime.Unstructured)

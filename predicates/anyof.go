@@ -13,13 +13,14 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// AnyOf passes what any of the changes passes.
+// AnyOf passes an event if any of the changes passes it. It needs at least one change.
 //
-// A predicate from elsewhere is asked about updates only: lifecycle events pass whatever it says. A bare
-// [Scope] would pass every update within it, and is refused; say scope.When(change).
+// A predicate from another package is called only for updates, and cannot drop lifecycle events. A [Scope] on its own
+// would pass every update of its objects, so [Change.Validate] rejects it. Use scope.When(change) instead.
 func AnyOf(changes ...predicate.Predicate) Change {
 	if len(changes) == 0 {
-		return invalid("AnyOf()", errors.New("no change is named (say LifecycleOnly() if none is meant)"))
+		return invalid("AnyOf()", errors.New("no change is named (pass at least one, or LifecycleOnly() to pass only "+
+			"lifecycle events)"))
 	}
 	parts := make([]Change, len(changes))
 	names := make([]string, len(changes))
@@ -44,7 +45,7 @@ func AnyOf(changes ...predicate.Predicate) Change {
 
 func asChange(p predicate.Predicate) Change {
 	if object.IsNil(p) {
-		return invalid("nil", errors.New("a predicate is nil"))
+		return invalid("nil", errors.New("a predicate is nil (remove it)"))
 	}
 	switch known := p.(type) {
 	case Change:
@@ -53,7 +54,7 @@ func asChange(p predicate.Predicate) Change {
 		return *known
 	case Scope, *Scope:
 		return invalid(fmt.Sprint(p), fmt.Errorf(
-			"%s is a Scope, which picks objects and not changes (use builder.Where, or Scope.When)", p))
+			"%s is a Scope, which selects objects and not changes (use builder.Where, or Scope.When)", p))
 	}
 	return newChange(fmt.Sprintf("%T", p), nil, func(before, after client.Object) bool {
 		return p.Update(event.UpdateEvent{ObjectOld: before, ObjectNew: after})

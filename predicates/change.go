@@ -9,13 +9,14 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// Change says which updates matter. It also passes every lifecycle event. The zero value passes everything.
+// Change is a predicate that decides which updates matter. It also passes every lifecycle event. Create one with a
+// function such as [PathChanged] or [GenerationChanged]. The zero value passes every event.
 type Change struct{ rule *rule }
 
 type rule struct {
 	definition
 	passes func(update) bool
-	// covers says whether lifecycle events of an object pass. Nil covers all.
+	// covers reports whether the lifecycle events of an object pass. If it is nil, they pass for all objects.
 	covers func(client.Object) bool
 }
 
@@ -35,16 +36,17 @@ func newChange(name string, check func(client.Object) error, differs func(before
 	}}
 }
 
-// Create passes every object within the Change's scope.
+// Create passes every create event, unless the Change comes from [Scope.When] and the object is outside that scope.
 func (c Change) Create(e event.CreateEvent) bool { return c.admits(e.Object) }
 
-// Delete passes every object within the Change's scope.
+// Delete passes every delete event, unless the Change comes from [Scope.When] and the object is outside that scope.
 func (c Change) Delete(e event.DeleteEvent) bool { return c.admits(e.Object) }
 
-// Generic passes every object within the Change's scope.
+// Generic passes every generic event, unless the Change comes from [Scope.When] and the object is outside that scope.
 func (c Change) Generic(e event.GenericEvent) bool { return c.admits(e.Object) }
 
-// Update passes a lifecycle event, and an update that the Change describes.
+// Update passes an update that is a lifecycle event, or that contains what the Change looks for. If the Change comes
+// from [Scope.When], that scope is checked first.
 func (c Change) Update(e event.UpdateEvent) bool {
 	before, after := e.ObjectOld, e.ObjectNew
 	if c.rule == nil || object.IsNil(before) || reflect.TypeOf(before) != reflect.TypeOf(after) {
@@ -66,10 +68,11 @@ func (c Change) String() string {
 	return c.rule.name
 }
 
-// Validate reports why the Change cannot judge objects such as obj: a malformed path, a path that the Go type
-// lacks, a function for another type, or a bare Scope in AnyOf or When.
+// Validate returns an error if the Change cannot be used for objects of obj's type. Examples are a malformed path, a
+// path that the Go type does not have, a function for another type, and a Scope passed directly to AnyOf or When.
 //
-// The builder calls it. A Change that would fail it passes everything, and logs why once.
+// This module's builder calls Validate for you. If an invalid Change is used anyway, it passes every event and logs the
+// reason once.
 func (c Change) Validate(obj client.Object) error {
 	if c.rule == nil {
 		return nil

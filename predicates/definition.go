@@ -15,7 +15,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/recovery"
 )
 
-// definition is what a Change and a Scope share: a name, a check, and the habit of passing when in doubt.
+// definition is what a Change and a Scope share: a name, a validation, and passing an event that cannot be evaluated.
 type definition struct {
 	name   string
 	check  func(client.Object) error // nil if any object will do
@@ -27,7 +27,7 @@ type definition struct {
 
 func (d *definition) validate(obj client.Object) error {
 	if object.IsNil(obj) {
-		return errors.New("the object is nil (pass an empty one of the watched kind)")
+		return errors.New("the object is nil (pass an empty object of the watched kind)")
 	}
 	if probe, ok := obj.(*advice.Probe); ok {
 		if d.advise != nil {
@@ -41,7 +41,7 @@ func (d *definition) validate(obj client.Object) error {
 	return d.check(obj)
 }
 
-// judge returns the verdict, or true if there can be none.
+// judge returns the verdict. It returns true if obj is nil, the definition is invalid for it, or verdict panics.
 func (d *definition) judge(obj client.Object, verdict func() bool) bool {
 	if object.IsNil(obj) || !d.fits(obj) {
 		return true
@@ -60,13 +60,13 @@ func (d *definition) fits(obj client.Object) bool {
 	}
 	err := d.check(obj)
 	if _, known := d.valid.LoadOrStore(reflect.TypeOf(obj), err == nil); err != nil && !known {
-		log.Log.WithName("quietwatch").Error(err, "The rule does not fit the object, so it passes every event",
+		log.Log.WithName("quietwatch").Error(err, "The rule is not valid for this type of object, so it passes every event",
 			"rule", d.name)
 	}
 	return err == nil
 }
 
-// call writes a constructor's name and arguments.
+// call formats a constructor's name and arguments as Go code.
 func call[K ~string](name string, args ...K) string {
 	quoted := make([]string, len(args))
 	for i, arg := range args {
@@ -79,7 +79,7 @@ func call[K ~string](name string, args ...K) string {
 func takes[T client.Object](name string, missing bool) func(client.Object) error {
 	return func(obj client.Object) error {
 		if missing {
-			return fmt.Errorf("%s: its function is nil", name)
+			return fmt.Errorf("%s: its function is nil (pass a function)", name)
 		}
 		if err := object.Is[T](obj); err != nil {
 			return fmt.Errorf("%s: %w", name, err)

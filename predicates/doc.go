@@ -1,17 +1,22 @@
-// Package predicates says which changes matter. Each value is a controller-runtime predicate, and works on
-// typed, unstructured and metadata-only objects, with the upstream builder or this module's.
+// Package predicates decides which changes wake a controller. Each value is a controller-runtime predicate. It works on
+// typed, unstructured and metadata-only objects, with controller-runtime's builder or with this module's.
 //
-// A [Change] picks updates, and a [Scope] picks objects. In doubt they pass: a nil object, an object of
-// another type and a function that panics all wake the controller.
+// A [Change] selects updates, and a [Scope] selects objects. If they cannot decide, they pass the event. This happens
+// for a nil object, for an object of an unexpected type, and when your function panics.
 //
-// Every Change passes lifecycle events: create, delete and generic events, resyncs, and updates in which the
-// UID changed, deletion began, or the finalizers or a quietwatch.dev/ annotation changed.
+// A path uses JSON field names, and includes everything below it. Examples are spec.replicas,
+// spec.volumes[*].secret.secretName and metadata.annotations[example.com/key].
 //
-// Content is every field outside metadata and status. Noise is resourceVersion, managedFields, apiVersion
-// and kind, the order of status.conditions, and their timestamps.
+// The functions that you pass to this package receive the cache's own objects, and must not modify them.
 //
-// A path is written in JSON names and covers all below it: spec.replicas, spec.volumes[*].secret.secretName,
-// metadata.annotations[example.com/key].
+// # Terms
 //
-// Functions given to this package receive the cache's own objects, and must not change them.
+//   - To wake a controller is to put a request in its queue.
+//   - A rule is the Change that decides which updates of one watch wake the controller.
+//   - A scope decides which objects of one watch matter.
+//   - A lifecycle event, which every Change passes, is a create, a delete, a generic event, a resync, or an update in
+//     which the UID changed, deletion began, or the finalizers or a quietwatch.dev/ annotation changed.
+//   - Content is every field outside metadata and status.
+//   - Noise is a change that does not alter an object's meaning: resourceVersion, managedFields, apiVersion, kind, and
+//     the order and timestamps of status.conditions.
 package predicates

@@ -13,8 +13,8 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
 
-// FieldChanged passes an update for which field returns another value. Nil and empty slices or maps are
-// equal, times compare by instant and quantities by amount.
+// FieldChanged passes an update if field returns different values for the old and the new object. Nil and empty slices
+// or maps are equal. Times are equal if they are the same instant, and quantities if they are the same amount.
 func FieldChanged[T client.Object, V any](field func(T) V) Change {
 	name := fmt.Sprintf("FieldChanged(func(%s) %s)", reflect.TypeFor[T](), reflect.TypeFor[V]())
 	return newChange(name, takes[T](name, field == nil), func(before, after client.Object) bool {
@@ -22,14 +22,15 @@ func FieldChanged[T client.Object, V any](field func(T) V) Change {
 	})
 }
 
-// PathChanged passes an update that differs at or below one of the paths, in noise too.
+// PathChanged passes an update that changes anything at or below one of the paths, even if that change is noise. It
+// needs at least one path.
 //
-// An unstructured object has no Go type to check a path against, so a misspelt one goes unnoticed. On a
-// metadata-only object, a path outside metadata passes every update.
+// An unstructured object has no Go type to check a path against, so a misspelled path outside metadata is not detected.
+// On a metadata-only object, a path outside metadata passes every update.
 func PathChanged(paths ...string) Change {
 	parsed, err := fieldpath.ParseAll(paths)
 	if len(paths) == 0 {
-		err = errors.New("PathChanged() names no path")
+		err = errors.New("PathChanged() names no path (pass at least one)")
 	}
 	part := compare.Paths(parsed...)
 	differs := func(before, after client.Object) bool { return part.Differs(before, after) }
@@ -39,9 +40,11 @@ func PathChanged(paths ...string) Change {
 	return newChange(call("PathChanged", paths...), all(always(err), resolves(parsed)), differs)
 }
 
-// Ignoring judges an update as though these paths, and the generation that they moved, had not changed.
+// Ignoring returns a Change that evaluates each update as if these paths had not changed. It also ignores an increase
+// in the generation that only these paths caused.
 //
-// Lifecycle events still pass. Only the exact path metadata.finalizers takes one away.
+// Lifecycle events still pass, with one exception: if you ignore exactly the path metadata.finalizers, a change to the
+// finalizers no longer counts as a lifecycle event.
 func (c Change) Ignoring(paths ...string) Change {
 	parsed, err := fieldpath.ParseAll(paths)
 	ignored, generation := compare.Paths(parsed...), fieldpath.MustParse("metadata.generation")
@@ -58,7 +61,7 @@ func (c Change) Ignoring(paths ...string) Change {
 			if ignored.Differs(u.before, u.after) {
 				u.after = fieldpath.Graft(u.after, u.before, parsed...)
 				if object.IsMetadata(u.after) {
-					// It is the only sign of content that is out of sight. Graft made u.after a copy.
+					// The generation is the only sign that the hidden content changed. Graft made u.after a copy.
 					u.after.SetGeneration(u.actual.GetGeneration())
 				} else if onlyTheyMovedIt(u.before, u.after) {
 					u.after = fieldpath.Graft(u.after, u.before, generation...)
@@ -69,8 +72,8 @@ func (c Change) Ignoring(paths ...string) Change {
 	}}
 }
 
-// onlyTheyMovedIt reports whether the ignored paths, now made equal, account for the new generation.
-// Metadata counts too: an annotation moves a Deployment's generation, and a label an EndpointSlice's.
+// onlyTheyMovedIt reports whether the ignored paths, which are now equal, explain the new generation. Metadata counts
+// too: an annotation increases a Deployment's generation, and a label increases an EndpointSlice's.
 func onlyTheyMovedIt(before, after client.Object) bool {
 	return after.GetGeneration() == before.GetGeneration()+1 && !compare.Desired.Differs(before, after)
 }

@@ -9,10 +9,11 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// FeatureFlagChanged passes an update in which one of these entries of the object's flags came, went or
-// changed. A key is exact, or a prefix that ends in *; none means any. An absent flag differs from an empty one.
+// FeatureFlagChanged passes an update that adds, removes or changes one of these keys in the map that flags returns.
+// Each key is an exact key, or a prefix that ends in *. With no keys, every entry counts. An absent flag is different
+// from a flag with an empty value.
 //
-// Exact keys cost the same however many flags there are. A prefix looks at all of them.
+// The cost of exact keys does not depend on the number of flags. With a prefix, every flag is examined.
 func FeatureFlagChanged[T client.Object, M ~map[K]V, K ~string, V any](flags func(T) M, keys ...K) Change {
 	name, picked := call("FeatureFlagChanged", keys...), object.NewKeys(keys...)
 	return newChange(name, all(takes[T](name, flags == nil), wellFormed(name, keys)),
@@ -21,15 +22,15 @@ func FeatureFlagChanged[T client.Object, M ~map[K]V, K ~string, V any](flags fun
 		})
 }
 
-// LabelChanged passes an update in which one of these labels came, went or changed. Keys are written as for
-// [FeatureFlagChanged].
+// LabelChanged passes an update that adds, removes or changes one of these labels. Each key is an exact key, or a
+// prefix that ends in *. With no keys, every label counts.
 func LabelChanged(keys ...string) Change {
 	name := call("LabelChanged", keys...)
 	return newChange(name, metadataKeys(name, keys), object.NewKeys(keys...).LabelsDiffer)
 }
 
-// AnnotationChanged passes an update in which one of these annotations came, went or changed. Keys are
-// written as for [FeatureFlagChanged].
+// AnnotationChanged passes an update that adds, removes or changes one of these annotations. Each key is an exact key,
+// or a prefix that ends in *. With no keys, every annotation counts.
 func AnnotationChanged(keys ...string) Change {
 	name := call("AnnotationChanged", keys...)
 	return newChange(name, metadataKeys(name, keys), object.NewKeys(keys...).AnnotationsDiffer)
@@ -38,21 +39,21 @@ func AnnotationChanged(keys ...string) Change {
 func metadataKeys(name string, keys []string) func(client.Object) error {
 	for _, key := range keys {
 		if strings.ContainsAny(strings.TrimSpace(key), "=!, ") {
-			return always(fmt.Errorf("%s: %q is not a key (name each key apart, with no value)", name, key))
+			return always(fmt.Errorf("%s: %q is not a key (pass each key as a separate argument, without a value)", name, key))
 		}
 	}
 	return wellFormed(name, keys)
 }
 
-// wellFormed refuses keys that would never match what their writer meant.
+// wellFormed rejects keys that would never match what their author meant.
 func wellFormed[K ~string](name string, keys []K) func(client.Object) error {
 	for _, key := range keys {
 		text := strings.TrimSpace(string(key))
 		if text == "" {
-			return always(fmt.Errorf("%s: a key is empty (name none to mean any)", name))
+			return always(fmt.Errorf("%s: a key is empty (pass no keys to match every key)", name))
 		}
 		if strings.Contains(strings.TrimSuffix(text, "*"), "*") {
-			return always(fmt.Errorf("%s: key %q: a * may stand only at the end", name, key))
+			return always(fmt.Errorf("%s: key %q: a * is allowed only at the end (use an exact key or a prefix)", name, key))
 		}
 	}
 	return always(nil)

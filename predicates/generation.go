@@ -9,21 +9,22 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object/compare"
 )
 
-// GenerationChanged passes an update of the generation or of the content, so it also hears ConfigMaps,
-// Secrets, Services and the other kinds that keep no generation.
+// GenerationChanged passes an update that changes the generation or the content. Because it compares the content, it
+// also works for ConfigMaps, Secrets, Services and other kinds that have no generation.
 //
-// It drops updates of labels, annotations and owner references. On a metadata-only object with no generation
-// to trust, it passes every update.
+// It drops updates that change only labels, annotations or owner references, unless they increase the generation. On a
+// metadata-only object whose generation does not reliably follow its content, it passes every update.
 func GenerationChanged() Change {
 	return newChange("GenerationChanged()", nil, func(before, after client.Object) bool {
 		return blind(after) || compare.Content.Differs(before, after) || generationMoved(before, after)
 	})
 }
 
-// DesiredStateChanged drops updates of status alone, and noise. It passes the rest, and a status that was
-// set and becomes empty, as after a restore.
+// DesiredStateChanged passes every update except those that change only the status or noise. It also passes an update
+// that clears a status that was set, as a restore from backup can do. On a metadata-only object whose generation does
+// not reliably follow its content, it passes every update.
 //
-// A controller that acts on a status that someone else writes needs [AnythingChanged].
+// If your controller acts on a status that someone else writes, use [AnythingChanged] instead.
 func DesiredStateChanged() Change {
 	return newChange("DesiredStateChanged()", nil, func(before, after client.Object) bool {
 		return blind(after) || compare.Desired.Differs(before, after) || generationMoved(before, after) ||
@@ -31,9 +32,9 @@ func DesiredStateChanged() Change {
 	})
 }
 
-// AnythingChanged drops noise only.
+// AnythingChanged passes every update except those that change only noise.
 //
-// On a metadata-only object it cannot tell noise from a change, and passes every update.
+// On a metadata-only object it cannot distinguish noise from a real change, so it passes every update.
 func AnythingChanged() Change {
 	return newChange("AnythingChanged()", nil, func(before, after client.Object) bool {
 		return object.IsMetadata(after) || compare.Substance.Differs(before, after) || generationMoved(before, after)
@@ -45,7 +46,8 @@ func LifecycleOnly() Change {
 	return newChange("LifecycleOnly()", nil, func(_, _ client.Object) bool { return false })
 }
 
-// generationMoved discounts the step that a status write causes where there is no status subresource.
+// generationMoved reports whether the generation changed. It ignores the increase that a status write causes on a kind
+// without a status subresource.
 func generationMoved(before, after client.Object) bool {
 	switch after.GetGeneration() - before.GetGeneration() {
 	case 0:
@@ -56,7 +58,7 @@ func generationMoved(before, after client.Object) bool {
 	return true
 }
 
-// blind reports whether obj's content could have changed with nothing to show for it.
+// blind reports whether obj's content could have changed without any visible change in obj.
 func blind(obj client.Object) bool {
 	if !object.IsMetadata(obj) {
 		return false
@@ -68,9 +70,9 @@ func blind(obj client.Object) bool {
 	return obj.GetGeneration() <= 0
 }
 
-// keepGeneration lists, for each built-in group, the kinds whose generation moves with their content on every
-// supported server. Pods do not before Kubernetes 1.33. Any other kind stays at the generation that it was created
-// with, which a copy of another object's metadata can put above zero.
+// keepGeneration lists, for each built-in group, the kinds whose generation follows their content on every supported
+// server. For Pods, this is not true before Kubernetes 1.33. Any other kind keeps the generation that it was created
+// with, which can be above zero if its metadata was copied from another object.
 var keepGeneration = map[string][]string{
 	"admissionregistration.k8s.io": {
 		"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding", "MutatingWebhookConfiguration",

@@ -15,8 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 )
 
-// Scope says which objects matter. It passes every event of an object within it, and an update that enters
-// or leaves it. The zero value holds every object.
+// Scope is a predicate that decides which objects matter. It passes every event of an object that is in the scope, and
+// every update that moves an object into or out of it. Create one with [Named], [InNamespace], [Labeled] or
+// [Satisfying]. The zero value contains every object.
 type Scope struct{ set *objectSet }
 
 type objectSet struct {
@@ -28,14 +29,17 @@ func newScope(name string, check func(client.Object) error, holds func(client.Ob
 	return Scope{&objectSet{definition{name: name, check: check}, holds}}
 }
 
-// Named holds the objects with one of these names, in any namespace. None named, or "", means any.
+// Named selects the objects that have one of these exact names, in any namespace. If you pass no names, or one of them
+// is "", it selects every object.
 func Named(names ...string) Scope {
 	return oneOf(call("Named", names...), names, client.Object.GetName)
 }
 
-// InNamespace holds the objects in one of these namespaces. None named, or "", means any.
+// InNamespace selects the objects in one of these namespaces. If you pass no namespaces, or one of them is "", it
+// selects every object.
 //
-// A cluster-scoped object is in no namespace. The builder warns of such a watch.
+// A cluster-scoped object is in no namespace, so it never matches one. This module's builder logs a warning for such a
+// watch.
 func InNamespace(namespaces ...string) Scope {
 	scope := oneOf(call("InNamespace", namespaces...), namespaces, client.Object.GetNamespace)
 	if scope.set.holds != nil && !scope.set.holds(&metav1.PartialObjectMetadata{}) {
@@ -48,8 +52,8 @@ func oneOf(name string, values []string, get func(client.Object) string) Scope {
 	wanted := sets.New[string]()
 	for _, value := range values {
 		if strings.ContainsAny(value, "/*,") {
-			err := fmt.Errorf("%s: %q is not one exact name (list each apart, and give the namespace to InNamespace)",
-				name, value)
+			err := fmt.Errorf("%s: %q is not one exact name (pass each name as a separate argument, and pass a namespace "+
+				"to InNamespace)", name, value)
 			return newScope(name, always(err), nil)
 		}
 		// Few kinds allow capitals in a name, so both spellings count.
@@ -59,29 +63,30 @@ func oneOf(name string, values []string, get func(client.Object) string) Scope {
 	return newScope(name, nil, func(obj client.Object) bool { return every || wanted.Has(get(obj)) })
 }
 
-// Labeled holds the objects whose labels match.
+// Labeled selects the objects whose labels match the selector, which must not be nil.
 func Labeled(selector labels.Selector) Scope {
 	if selector == nil {
-		return newScope("Labeled(nil)", always(errors.New("Labeled: the selector is nil")), nil)
+		return newScope("Labeled(nil)", always(errors.New("Labeled: the selector is nil (pass labels.Everything() to match "+
+			"every object)")), nil)
 	}
 	return newScope(call("Labeled", selector.String()), nil, func(obj client.Object) bool {
 		return selector.Matches(labels.Set(obj.GetLabels()))
 	})
 }
 
-// Satisfying holds the objects for which test is true.
+// Satisfying selects the objects for which test returns true.
 func Satisfying[T client.Object](test func(T) bool) Scope {
 	name := fmt.Sprintf("Satisfying(func(%s) bool)", reflect.TypeFor[T]())
 	return newScope(name, takes[T](name, test == nil), func(obj client.Object) bool { return test(obj.(T)) })
 }
 
-// And holds the objects that are in this Scope and in all the others.
+// And selects the objects that are in this Scope and in all the others.
 func (s Scope) And(others ...Scope) Scope { return s.combine("And", others, false) }
 
-// Or holds the objects that are in this Scope or in any of the others.
+// Or selects the objects that are in this Scope or in any of the others.
 func (s Scope) Or(others ...Scope) Scope { return s.combine("Or", others, true) }
 
-// combine gives the decisive answer as soon as one of the scopes does.
+// combine returns a Scope whose answer is the value of decisive as soon as one of the scopes gives that answer.
 func (s Scope) combine(method string, others []Scope, decisive bool) Scope {
 	if len(others) == 0 {
 		return s
@@ -100,8 +105,9 @@ func (s Scope) combine(method string, others []Scope, decisive bool) Scope {
 	return combined
 }
 
-// When passes any of the changes, for objects within the Scope. Objects outside it pass nothing, and an
-// update that enters or leaves it always passes.
+// When returns a Change that passes any of the changes, but only for objects in the Scope. It drops all events of
+// objects outside the Scope, including lifecycle events. An update that moves an object into or out of the Scope always
+// passes.
 func (s Scope) When(changes ...predicate.Predicate) Change {
 	change := AnyOf(changes...)
 	return Change{&rule{
@@ -117,16 +123,16 @@ func (s Scope) When(changes ...predicate.Predicate) Change {
 	}}
 }
 
-// Create passes an object within the Scope.
+// Create passes the event if its object is in the Scope.
 func (s Scope) Create(e event.CreateEvent) bool { return s.admits(e.Object) }
 
-// Delete passes an object within the Scope.
+// Delete passes the event if its object is in the Scope.
 func (s Scope) Delete(e event.DeleteEvent) bool { return s.admits(e.Object) }
 
-// Generic passes an object within the Scope.
+// Generic passes the event if its object is in the Scope.
 func (s Scope) Generic(e event.GenericEvent) bool { return s.admits(e.Object) }
 
-// Update passes if the old or the new object is within the Scope.
+// Update passes the event if the old or the new object is in the Scope.
 func (s Scope) Update(e event.UpdateEvent) bool {
 	return s.admits(e.ObjectOld) || s.admits(e.ObjectNew)
 }
@@ -139,7 +145,7 @@ func (s Scope) String() string {
 	return s.set.name
 }
 
-// Validate reports why the Scope cannot judge objects such as obj. See [Change.Validate].
+// Validate returns an error if the Scope cannot be used for objects of obj's type. See [Change.Validate].
 func (s Scope) Validate(obj client.Object) error {
 	if s.set == nil {
 		return nil

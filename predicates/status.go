@@ -11,27 +11,28 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
 
-// StatusChanged passes an update whose status differs in more than noise.
+// StatusChanged passes an update that changes the status in more than noise.
 //
-// A controller that writes this status wakes itself once for each real change. On a metadata-only object
-// it passes every update.
+// A controller that writes this status wakes itself once for each real change. On a metadata-only object, StatusChanged
+// passes every update.
 func StatusChanged() Change {
 	change := newChange("StatusChanged()", nil, hidden(compare.Status))
 	change.rule.advise = needsStatus
 	return change
 }
 
-// ConditionChanged passes an update in which a condition of one of these types came, went, or differs in
-// more than its timestamps. With no type named, any counts. Letter case does not matter.
+// ConditionChanged passes an update that adds or removes a condition of one of these types, or changes more than its
+// timestamps. With no types, every condition counts. Types are not case-sensitive.
 //
-// It looks at status.conditions only. On a metadata-only object it passes every update.
+// It looks only at status.conditions. On a metadata-only object, it passes every update.
 func ConditionChanged(types ...string) Change {
 	name, trimmed := call("ConditionChanged", types...), make([]string, len(types))
 	for i, text := range types {
 		trimmed[i] = strings.TrimSpace(text)
 		if trimmed[i] == "" || strings.ContainsAny(text, "*,") {
 			return invalid(name, fmt.Errorf(
-				"%s: %q is not a condition type (give one exact type an argument, or none to mean any)", name, text))
+				"%s: %q is not a condition type (pass each exact type as a separate argument, or no types to "+
+					"match all)", name, text))
 		}
 	}
 	check := resolves(fieldpath.MustParse("status.conditions"))

@@ -8,7 +8,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// Typed adapts p for source.Kind, which wants a predicate of the watched type. A nil p passes everything.
+// Typed adapts p for source.Kind, which needs a predicate of the watched type. If p is nil, every event passes.
 func Typed[T client.Object](p predicate.Predicate) predicate.TypedPredicate[T] {
 	if object.IsNil(p) {
 		p = Change{}

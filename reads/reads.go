@@ -11,11 +11,13 @@ import (
 	"github.com/quietwatch/quietwatch/internal/tracking"
 )
 
-// Select reads one value of an object. The request then wakes only when that value differs from the one that
-// was read, or the object arrives or goes. Outside a controller that tracks reads it is a plain read.
+// Select gets the object with this key, and returns the value that pick takes from it. This read wakes the request only
+// when that value changes, or when the object is created or deleted. In a controller that does not track reads, Select
+// is an ordinary read.
 //
-// Kind is left untouched. Pick is kept and called again for each later version of the object, so it must
-// depend on nothing that changes, and leave its argument as it is. A kind read [ViaMetadata] wakes on any change.
+// The kind argument only gives the type, and is not modified. The pick function is kept and called again for each later
+// version of the object. So it must not depend on anything else that changes, and must not modify its argument. For a
+// kind in [ViaMetadata], any change wakes the request, unless you read only its metadata.
 func Select[T client.Object, V any](
 	ctx context.Context, c client.Reader, key client.ObjectKey, kind T, pick func(T) V,
 ) (value V, _ error) {
@@ -35,15 +37,15 @@ func Select[T client.Object, V any](
 	return pick(obj), nil
 }
 
-// Untracked returns a context whose reads make no dependency.
+// Untracked returns a context whose reads are not tracked, so they never wake the request.
 func Untracked(ctx context.Context) context.Context { return tracking.Untracked(ctx) }
 
-// Option configures the builder's WatchesReads.
+// Option configures the builder's WatchesReads. Create one with [ViaMetadata]. The zero value has no effect.
 type Option tracking.Option
 
-// ViaMetadata makes the controller's reconciles read these kinds from the API server, and wakes them by a
-// metadata-only watch. It keeps Secret data out of the cache.
+// ViaMetadata makes the controller's reconciles read these kinds directly from the API server. A metadata-only watch
+// wakes the requests when the objects change. Use it to keep Secret data out of the cache.
 //
-// Such a watch cannot see what changed, so any update wakes. Other code that reads the kind still caches it,
-// unless the manager's Client.Cache.DisableFor names it too.
+// A metadata-only watch cannot see what changed, so every update wakes the request. If other code reads the kind, it is
+// still cached, unless you also list it in the manager's Client.Cache.DisableFor.
 func ViaMetadata(kinds ...client.Object) Option { return Option(tracking.ViaMetadata(kinds)) }
