@@ -25,7 +25,7 @@ func followChanges(ctx context.Context, mgr ctrl.Manager, api cloud.Client) (*ha
 	if err != nil {
 		return nil, err
 	}
-	// Taken before the first reconciles, which see every earlier change.
+	// Get the cursor before the first reconciles, which see every earlier change.
 	cursor, err := api.Cursor(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("reaching the cloud (start it, or set -cloud): %w", err)

@@ -31,7 +31,7 @@ func setUp(ctx context.Context, mgr ctrl.Manager, s settings) error {
 	if s.lag <= 0 {
 		return errors.New("-visibility-lag must be positive, such as 30s")
 	}
-	// The lag must outlast the slowest Create, and then the time that the bucket takes to show.
+	// The lag must be longer than the slowest Create plus the time until the bucket is visible.
 	api := cloud.Client{URL: strings.TrimRight(s.cloudURL, "/"), Timeout: s.lag / 2}
 	reconciler, err := newReconciler(mgr, api, s)
 	if err != nil {
@@ -43,7 +43,7 @@ func setUp(ctx context.Context, mgr ctrl.Manager, s settings) error {
 	}
 	return builder.ControllerManagedBy(mgr).
 		Named("bucket").
-		// Watching its own conditions repairs an edit to them, and costs one idle run after each real change.
+		// Watching its own conditions repairs an edit to them. It costs one extra reconcile after each real change.
 		For(&v1.Bucket{}, builder.When(
 			predicates.GenerationChanged(),
 			predicates.ConditionChanged("Ready"),
@@ -54,7 +54,7 @@ func setUp(ctx context.Context, mgr ctrl.Manager, s settings) error {
 		Complete(reconciler)
 }
 
-// newReconciler shows all three ways. An operator of your own needs the one that its cloud allows.
+// newReconciler shows all three modes. Your own operator needs only the one that its cloud supports.
 func newReconciler(mgr ctrl.Manager, api cloud.Client, s settings) (reconcile.Reconciler, error) {
 	lag := external.WithVisibilityLag(s.lag)
 	switch strings.ToLower(strings.TrimSpace(s.mode)) {

@@ -22,8 +22,8 @@ const (
 // +kubebuilder:rbac:groups=flags.quietwatch.dev,resources=clusters/finalizers,verbs=update
 // +kubebuilder:rbac:groups="",namespace=flags-system,resources=configmaps;secrets,verbs=get;list;watch;create;update
 
-// setUp adds the controllers. All they write has the same owner, so each Owns is narrowed to one object: otherwise
-// one controller's write would wake the others.
+// setUp adds the controllers. Everything that they write has the same owner, so each Owns is limited to one object.
+// Otherwise one controller's write would wake the others.
 func setUp(mgr ctrl.Manager) error {
 	c := mgr.GetClient()
 	singleton := named(clusterName)

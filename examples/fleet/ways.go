@@ -10,7 +10,7 @@ import (
 	"github.com/quietwatch/quietwatch/predicates"
 )
 
-// A way of setting the controllers up is one row of the table.
+// A way is one setup of the controllers, and one row of the table.
 type way struct {
 	name       string
 	instrument bool                                      // whether the manager gets builder.Instrument

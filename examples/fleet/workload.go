@@ -20,7 +20,7 @@ type workload struct {
 	controllers, flips, heartbeatsPerFlip int
 }
 
-// tally is what one way did with a workload, start-up aside.
+// tally is what one setup did with a workload, not counting startup.
 type tally struct {
 	way        string
 	reconciles int

@@ -32,7 +32,7 @@ func setUp(mgr ctrl.Manager, overrides *pacing.Overrides) error {
 
 	return builder.ControllerManagedBy(mgr).
 		Named("revision").
-		// Watching its own condition repairs an edit to it, and costs one idle run after each real change.
+		// Watching its own condition repairs an edit to it. It costs one extra reconcile after each real change.
 		For(&v1.Revision{}, builder.When(content, predicates.ConditionChanged(v1.Healthy))).
 		Owns(&appsv1.Deployment{}, builder.When(
 			content,
@@ -100,7 +100,7 @@ func (r *reconciler) deploy(ctx context.Context, revision *v1.Revision) (metav1.
 	return metav1.Condition{Status: metav1.ConditionTrue, Reason: "DeploymentAvailable"}, nil
 }
 
-// unreadable reports a missing object as a condition, not an error: its arrival wakes the controller.
+// unreadable reports a missing object as a condition, not as an error, because creating it wakes the controller.
 func unreadable(kind string, err error) (metav1.Condition, error) {
 	if apierrors.IsNotFound(err) {
 		return metav1.Condition{Status: metav1.ConditionFalse, Reason: kind + "NotFound", Message: err.Error()}, nil

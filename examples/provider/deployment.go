@@ -22,7 +22,7 @@ const (
 )
 
 // configure sets the fields that the operator owns and keeps the rest. Replacing the whole spec would drop the API
-// server's defaults, and every run would then find a difference to write.
+// server's defaults, and every reconcile would then find a difference to write.
 func configure(deployment *appsv1.Deployment, revision *v1.Revision, config *v1.Config, secret *corev1.Secret) {
 	deployment.Spec.Replicas = ptr.To(config.Spec.Replicas)
 	deployment.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{revisionLabel: revision.Name}}

@@ -20,7 +20,7 @@ func setUpWebhook(mgr ctrl.Manager) error {
 
 type defaulter struct{}
 
-// Default gives a Config that names no team to the platform team.
+// Default assigns a Config without a team to the platform team.
 func (defaulter) Default(_ context.Context, config *v1.Config) error {
 	if config.Labels[teamLabel] == "" {
 		metav1.SetMetaDataLabel(&config.ObjectMeta, teamLabel, "platform")

@@ -39,7 +39,7 @@ type reconciler struct {
 	client client.Client
 }
 
-// Reconcile reads everything afresh on each run: a value that it remembered would stop being a dependency.
+// Reconcile reads everything again each time. If it remembered a value instead, that read would no longer be tracked.
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	inventory := &v1.Inventory{}
 	if err := r.client.Get(ctx, req.NamespacedName, inventory); err != nil || !inventory.DeletionTimestamp.IsZero() {
@@ -85,7 +85,7 @@ func (r *reconciler) render(ctx context.Context, inventory *v1.Inventory) error 
 	return nil
 }
 
-// readiness reports what a retry cannot mend as a condition, not an error: the mend wakes the controller.
+// readiness reports a problem that a retry cannot fix as a condition, not as an error. The fix wakes the controller.
 func readiness(err error) (metav1.Condition, error) {
 	var reason string
 	switch {

@@ -35,7 +35,7 @@ func describe(uid types.UID, data map[string][]byte) string {
 	return fmt.Sprintf("keys=%s digest=%x", strings.Join(slices.Sorted(maps.Keys(data)), ","), digest.Sum(nil)[:16])
 }
 
-// table is sorted, so that the same sources give the same text and a second run writes nothing.
+// table is sorted, so that the same sources give the same text and a second reconcile writes nothing.
 func table(entries map[string]string) string {
 	var out strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(entries)) {

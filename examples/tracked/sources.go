@@ -30,7 +30,7 @@ var (
 	configMaps = kind[*corev1.ConfigMap]{&corev1.ConfigMap{}, &corev1.ConfigMapList{}, describeConfigMap}
 )
 
-// find describes each source, by name. Its reads are all that tells the controller what to wake for.
+// find describes each source, by name. Its reads alone decide which changes wake the controller.
 func (k kind[T]) find(
 	ctx context.Context, c client.Reader, namespace string, sources v1.Sources,
 ) (map[string]string, error) {
@@ -39,7 +39,7 @@ func (k kind[T]) find(
 		// A Get would wake for a new label too. Select wakes only if the description differs.
 		entry, err := reads.Select(ctx, c, client.ObjectKey{Namespace: namespace, Name: name}, k.object, k.describe)
 		if apierrors.IsNotFound(err) {
-			entry = "missing" // its arrival wakes the controller
+			entry = "missing" // creating it wakes the controller
 		} else if err != nil {
 			return nil, fmt.Errorf("reading %q: %w", name, err)
 		}

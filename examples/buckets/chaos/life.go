@@ -13,12 +13,13 @@ import (
 	v1 "github.com/quietwatch/quietwatch/examples/buckets/api/v1"
 )
 
-// fate is what befalls an operator, from the moment at which the cloud gets the order for the marked object.
+// fate is what happens to an operator after the cloud receives the order for the marked object.
 type fate func(ctx context.Context, operator *process, marked *v1.Bucket) error
 
-// live feeds in a share of the objects, starts the operator, lets it meet its fate, and kills it.
+// live creates a share of the objects, starts the operator, applies the fate, and kills the operator.
 //
-// The fate waits for a seeded order, not for the clock, so creates are in flight however slow the machine is.
+// The fate waits for an order that the seed chooses, not for a fixed time, so creates are in flight even on a slow
+// machine.
 func (t *trial) live(ctx context.Context, meet fate) (err error) {
 	first, end := t.fed, t.objects*(t.killed+1)/(t.kills+1)
 	if err := t.deleteSome(ctx, end-first); err != nil {
@@ -47,7 +48,7 @@ func (t *trial) live(ctx context.Context, meet fate) (err error) {
 	return meet(ctx, operator, marked)
 }
 
-// harass leads up to a kill.
+// harass is the fate that comes before a kill.
 func (t *trial) harass(ctx context.Context, _ *process, marked *v1.Bucket) error {
 	if t.random.IntN(4) == 0 {
 		if err := t.env.Client.Delete(ctx, marked); err != nil {
@@ -55,7 +56,7 @@ func (t *trial) harass(ctx context.Context, _ *process, marked *v1.Bucket) error
 		}
 	}
 	switch {
-	case t.killed%20 == 19: // A restart begins the lag again, so only a long life gives up on an attempt.
+	case t.killed%20 == 19: // A restart resets the lag, so only a long-lived operator gives up on an attempt.
 		pause(ctx, visibilityLag+t.upTo(visibilityLag))
 	case t.killed%3 == 1:
 		t.cut(faults[t.cuts%len(faults)])
@@ -68,7 +69,7 @@ func (t *trial) harass(ctx context.Context, _ *process, marked *v1.Bucket) error
 	return nil
 }
 
-// outlast is the last fate: a long cut, and then peace.
+// outlast is the last fate: a long loss of the API server connection, with no faults after it.
 func (t *trial) outlast(ctx context.Context, operator *process, _ *v1.Bucket) error {
 	t.cut(faults[t.random.IntN(len(faults))])
 	if err := t.deleteSome(ctx, t.objects/(t.kills+1)); err != nil {
@@ -79,7 +80,8 @@ func (t *trial) outlast(ctx context.Context, operator *process, _ *v1.Bucket) er
 	return t.settle(ctx, operator)
 }
 
-// deleteSome deletes a tenth of a share: by turns a recent object, whose outcome may be unknown, and any object.
+// deleteSome deletes a tenth of a share. It alternates between a recent object, whose outcome may be unknown, and any
+// object.
 func (t *trial) deleteSome(ctx context.Context, share int) error {
 	for i := 0; t.fed > 0 && i <= (share-1)/10; i++ {
 		among := []int{min(share, t.fed), t.fed}[i%2]

@@ -28,7 +28,7 @@ func loseReplies(w http.ResponseWriter, r *http.Request, next http.Handler) {
 	hangUp(w, r, next)
 }
 
-// cut ends the operator's watches, and fails its requests until mend.
+// cut ends the operator's watches, and fails its requests until the connection is restored.
 func (t *trial) cut(with fault) {
 	t.cuts++
 	t.line.Intercept(with)

@@ -1,5 +1,5 @@
-// Chaos kills the buckets operator and cuts its line to the API server while it creates buckets, and then counts
-// duplicates, leaks and stuck objects. It starts its own kube-apiserver, etcd and clouds, and touches no other.
+// Chaos kills the buckets operator and cuts its connection to the API server while it creates buckets. It then counts
+// duplicates, leaks and stuck objects. It starts its own kube-apiserver, etcd and clouds, and uses no others.
 package main
 
 import (
@@ -25,7 +25,7 @@ import (
 type plan struct {
 	objects, kills int
 	seed           uint64
-	// outage is the last cut's length. No restart follows it, so the operator must recover by itself.
+	// outage is how long the last disconnection lasts. No restart follows, so the operator must recover by itself.
 	outage time.Duration
 }
 

@@ -41,7 +41,7 @@ type tally struct {
 
 func owner(obj *v1.Bucket) string { return obj.Namespace + "/" + obj.Name }
 
-// count takes no word of the operator's for what is in the cloud.
+// count counts from the cloud's ledger, and does not trust what the operator reports about the cloud.
 func count(objects []v1.Bucket, ledger cloud.Ledger) tally {
 	t := tally{abandoned: ledger.Abandoned}
 	owners, unclaimed := sets.New[string](), map[string]cloud.Bucket{}

@@ -23,9 +23,9 @@ import (
 const (
 	cloudLatency = 150 * time.Millisecond
 	cloudLag     = 300 * time.Millisecond
-	// visibilityLag outlasts the sum of those two many times over, for the sake of a busy machine.
+	// visibilityLag is many times the sum of those two, to allow for a busy machine.
 	visibilityLag = 3 * time.Second
-	// patience outlasts an informer's longest pause before it lists again.
+	// patience is longer than an informer's longest backoff before it lists again.
 	patience = 75 * time.Second
 )
 

@@ -8,7 +8,7 @@ import (
 
 const longestPoll = time.Minute
 
-// announce needs the lock.
+// announce records a change. The caller must hold the lock.
 func (s *server) announce(id string) {
 	s.changes = append(s.changes, id)
 	close(s.changed)

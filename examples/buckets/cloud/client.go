@@ -18,10 +18,10 @@ var (
 	ErrRefused = errors.New("the cloud refused the request")
 )
 
-// Client calls a cloud. It repeats no order.
+// Client calls a cloud. It never retries an order.
 type Client struct {
 	URL string
-	// Timeout bounds each call but Changes.
+	// Timeout limits each call. Changes may take up to a minute longer.
 	Timeout time.Duration
 }
 
@@ -73,7 +73,7 @@ func (c Client) Ordered(ctx context.Context, tag, value string) (bool, error) {
 	return call[bool](ctx, c, http.MethodGet, "/ordered?"+url.Values{"tag": {tag}, "value": {value}}.Encode(), nil)
 }
 
-// An id may be typed by a person, so it goes where no text can change the route.
+// A person may have typed the id, so it goes in the query, where it cannot change the route.
 func path(id string) string { return "/bucket?id=" + url.QueryEscape(id) }
 
 func call[Reply any](ctx context.Context, c Client, method, path string, body any) (reply Reply, err error) {

@@ -13,11 +13,11 @@ import (
 type Faults struct {
 	// Latency is the longest that an order takes. It is carried out even if its sender has gone.
 	Latency time.Duration
-	// Lag is how long a new bucket stays out of sight.
+	// Lag is how long a new bucket stays invisible.
 	Lag time.Duration
 	// Loss is the share of orders that get no reply. Half of those are carried out.
 	Loss float64
-	// IgnoreKeys breaks the promise of idempotency keys.
+	// IgnoreKeys makes the cloud ignore idempotency keys.
 	IgnoreKeys bool
 	// Seed chooses the latencies and the losses.
 	Seed uint64

@@ -17,14 +17,14 @@ type Order struct {
 	Key string `json:"key,omitempty"`
 }
 
-// Changes names the buckets that appeared, changed or went.
+// Changes lists the buckets that were created, changed or deleted.
 type Changes struct {
 	IDs []string `json:"ids"`
-	// Cursor is where to go on from.
+	// Cursor is the position to pass to the next call.
 	Cursor int `json:"cursor"`
 }
 
-// Ledger is the truth, free of lag, for tests to count from.
+// Ledger is the real state of the cloud, without lag, for tests to count from.
 type Ledger struct {
 	// Buckets are all that were ever made.
 	Buckets []Bucket `json:"buckets"`

@@ -20,7 +20,7 @@ const (
 	tick = 15 * time.Second
 )
 
-// life plays the rest of the cluster for one Site: the Deployment controller, the scheduler, the kubelet, the
+// life simulates the rest of the cluster for one Site: the Deployment controller, the scheduler, the kubelet, the
 // autoscaler and a person. A bare API server runs none of them.
 type life struct {
 	workload
@@ -41,7 +41,7 @@ func (l *life) pod(i int) *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: l.meta(fmt.Sprint(l.key.Name, "-", i))}
 }
 
-// sleepUntil takes the workload's time. The Sites are spread over one tick.
+// sleepUntil sleeps until a time on the workload's clock. The Sites are spread over one tick.
 func (l *life) sleepUntil(ctx context.Context, at time.Duration) error {
 	at += tick * time.Duration(l.number) / time.Duration(l.sites)
 	select {
@@ -64,7 +64,7 @@ func (l *life) play(ctx context.Context) error {
 			return err
 		}
 	}
-	// Every way gets the time that Adaptive may take, and a tick more.
+	// Every setup gets the time that Adaptive may take, plus one tick.
 	return l.sleepUntil(ctx, end+maxDelay+tick)
 }
 

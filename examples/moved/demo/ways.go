@@ -18,7 +18,7 @@ import (
 	"github.com/quietwatch/quietwatch/examples/moved/site"
 )
 
-// A way of setting the controller up is one row of the table. MaxDelay is a minute of the workload's time.
+// A way is one setup of the controller, and one row of the table. MaxDelay is a minute on the workload's clock.
 type way struct {
 	name       string
 	instrument bool

@@ -1,4 +1,4 @@
-// Package site is a reconciler that is written as most are. It knows nothing of quietwatch.
+// Package site is a typical reconciler. It does not use quietwatch.
 package site
 
 import (
@@ -46,7 +46,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		err = r.serve(ctx, site)
 	}
 	if err == nil {
-		err = r.Status().Update(ctx, site) // It is sent on every run, changed or not.
+		err = r.Status().Update(ctx, site) // It is sent on every reconcile, changed or not.
 	}
 	if err != nil {
 		return ctrl.Result{}, err

@@ -37,10 +37,10 @@ type BucketStatus struct {
 // ID is the bucket's id in the cloud, or "" while there is none.
 func (b *Bucket) ID() string { return strings.TrimSpace(b.Annotations["quietwatch.dev/external-name"]) }
 
-// GetConditions is half of external.Object.
+// GetConditions implements external.Object.
 func (b *Bucket) GetConditions() []metav1.Condition { return b.Status.Conditions }
 
-// SetConditions is the other half.
+// SetConditions implements external.Object.
 func (b *Bucket) SetConditions(conditions []metav1.Condition) { b.Status.Conditions = conditions }
 
 // BucketList is a list of Buckets.
