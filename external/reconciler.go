@@ -161,7 +161,8 @@ func (r *reconciler[T]) missing(ctx context.Context, obj T, n *notes, id string,
 	var err error
 	switch {
 	case recordOf(obj).adopted(): // Or named by a person and never seen, as after a slip of the finger.
-		err = pacing.Waiting("the outside resource %q, which the annotation %s names, does not exist", id, ExternalNameAnnotation)
+		err = pacing.Waiting("the outside resource %q, which the annotation %s names, does not exist",
+			id, ExternalNameAnnotation)
 	case absent < r.lag || absent == 0:
 		err = pacing.Waiting("the outside resource %q is not visible; it will be created anew if that lasts for %s",
 			id, r.lag)

@@ -83,7 +83,8 @@ func numberAttempts(text []byte) []byte {
 	}
 }
 
-// unimportant fields are those of locks and housekeeping, and the pause after a failure, which is over by the next turn.
+// unimportant fields are those of locks and housekeeping, and the pause after a failure, which is over by the next
+// turn.
 var unimportant = sets.New("mu", "Mutex", "used", "swept", "users", "peak", "failure")
 
 // important lists the other fields of each struct type.

@@ -171,7 +171,7 @@ func (q *queue) take(req reconcile.Request) (taken bool) {
 			return
 		}
 		delete(q.pending, req)
-		q.running[req], q.last[req], taken = nil, q.last[req], true
+		q.running[req], taken = nil, true
 	})
 	return taken
 }
