@@ -118,7 +118,7 @@ func workloadOf(d *appsv1.Deployment) Workload {
 	}
 }
 
-// addsTo leaves out a write that only went away: the reconciler made it, and need not hear of that.
+// addsTo leaves out a write that only went away: the reconciler made it, and need not be woken for that.
 func (w Writes) addsTo(before Writes) bool {
 	return isNew(w.AddFinalizer, before.AddFinalizer) || isNew(w.Apply, before.Apply) ||
 		isNew(w.Report, before.Report) || isNew(w.CleanUp, before.CleanUp)

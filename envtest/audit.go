@@ -17,7 +17,7 @@ type AuditOptions struct {
 	// Accept lists the problems that are reported but do not fail [MissNothing]. An incomplete report still fails.
 	Accept []Match
 	// Deletions also deletes each object, and creates it again unless the operator does. That finds a child that is not
-	// made again, and an object that does not notice when its source goes.
+	// made again, and an object that does not notice when its source goes. Your finalizers really run.
 	Deletions bool
 }
 

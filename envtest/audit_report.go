@@ -138,9 +138,10 @@ func (r Report) failsFor(p Problem) bool {
 	return p.Reason == ReasonIrreversible || !p.Accepted && !tolerated
 }
 
-// MissNothing matches a complete [Report] with no problem that fails it. These do: a miss, a panic, a request that
-// was failing before the first edit and, in a report of [Operator.AuditWith], unfinished work. Accepted problems,
-// errors that an edit caused in a request that it woke, waste and restless fields do not.
+// MissNothing matches a [Report] that is complete and has no miss, no panic, and no request that was failing before the
+// first edit. A report of [Operator.AuditWith] must also have no unfinished work.
+//
+// It tolerates accepted problems, errors that an edit caused in a request that it woke, waste, and restless fields.
 //
 // A report in which no edit was accepted proves nothing, and is an error, under NotTo as well.
 func MissNothing() types.GomegaMatcher { return missMatcher{} }

@@ -5,7 +5,8 @@
 //
 //	Expect(op.During(ctx, func() error { return env.Client.Status().Update(ctx, app) })).To(envtest.BeQuiet())
 //
-// [Operator.Audit] edits objects field by field, to find what a controller reads and does not watch.
+// [Operator.Advance] runs requeues and retries without waiting for them. [Operator.Audit] edits objects field by field,
+// to find what a controller reads and does not watch.
 //
 // Nothing sleeps: the harness proves from the API server's revisions that no event is still on its way. It works
 // with any controller, whichever builder made it. It cannot wait for channel sources, goroutines, other caches

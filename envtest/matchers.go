@@ -9,7 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// BeQuiet matches an [Activity] in which none of the controllers ran. With none named, it looks at all.
+// BeQuiet matches an [Activity] in which none of the controllers ran. If you name no controller, it looks at all of
+// them.
 //
 // Here and in the other matchers, a name that no controller has is an error, under NotTo as well.
 func BeQuiet(controllers ...string) types.GomegaMatcher {
@@ -22,14 +23,14 @@ func BeQuiet(controllers ...string) types.GomegaMatcher {
 }
 
 // HaveRequeued matches an [Activity] in which any of the controllers returned a result that asks for another
-// run. With none named, it looks at all.
+// run. If you name no controller, it looks at all of them.
 //
 // A retry after an error does not count.
 func HaveRequeued(controllers ...string) types.GomegaMatcher {
 	return anyRun(controllers, "requeue", Reconcile.requeued)
 }
 
-// HaveWritten matches an [Activity] in which any of the controllers sent a write request. With none named, it
+// HaveWritten matches an [Activity] in which any of the controllers sent a write request. If you name none, it
 // looks at all.
 //
 // It sees requests that carry the reconcile's context, from clients built on the manager's config.
@@ -49,7 +50,7 @@ func HaveChanged(controllers ...string) types.GomegaMatcher {
 }
 
 // HaveFailed matches an [Activity] in which any of the controllers returned an error or panicked, even if a retry then
-// succeeded. With none named, it looks at all.
+// succeeded. If you name no controller, it looks at all of them.
 func HaveFailed(controllers ...string) types.GomegaMatcher {
 	return anyRun(controllers, "fail", func(run Reconcile) bool { return run.Err != nil })
 }
@@ -57,7 +58,7 @@ func HaveFailed(controllers ...string) types.GomegaMatcher {
 // HaveReconciled matches an [Activity] in which the controller ran at least once for each key, or, with no keys,
 // at all. It may have run for other keys too.
 //
-// Under NotTo, one key that did not run is enough: give each sleeping key an assertion of its own.
+// Under NotTo, it passes if any one key did not run. So give each key that must not run an assertion of its own.
 func HaveReconciled(controller string, keys ...client.ObjectKey) types.GomegaMatcher {
 	names := make([]string, len(keys))
 	for i, key := range keys {

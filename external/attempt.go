@@ -45,7 +45,7 @@ func (g *Guard[T]) begin(ctx context.Context, obj T, n *notes) (string, error) {
 	}
 	if earlier != "" {
 		g.warn(ctx, obj, reasonOrphaned,
-			fmt.Sprintf("The object no longer names the outside resource %q, and makes another", earlier))
+			fmt.Sprintf("The object no longer names the outside resource %q, so another one is created", earlier))
 	} else if copied {
 		g.warn(ctx, obj, "ForeignAttempt", "The object came with another object's attempt to create a resource, and "+
 			"makes its own. If that object is gone, what it created may be left behind")

@@ -10,35 +10,43 @@ import (
 
 // Creator creates the outside resource of an object.
 type Creator[T client.Object] interface {
-	// Create returns the new resource's id. Attempt is unique, and fits a tag or an idempotency key: 53 letters,
-	// digits and dashes.
+	// Create returns the new resource's id. The attempt is unique, and can be used as a tag or an idempotency key. It
+	// has 53 letters, digits and dashes.
 	//
-	// Any error leaves the outcome unknown, unless it is [Rejected] or comes with an id. An id says that
-	// this call created the resource, which will be deleted with the object.
+	// After an error the outcome is unknown, unless the error is [Rejected] or comes with an id. If you return an id,
+	// the resource counts as created by this call, and is deleted with the object.
 	Create(ctx context.Context, obj T, attempt string) (id string, err error)
 }
 
-// Finder is a Creator's optional way to resolve an unknown outcome.
+// Finder is an optional interface of a [Creator]. It lets the library resolve an unknown outcome by itself.
 type Finder[T client.Object] interface {
 	// Find looks for the resource that Create made for this attempt.
 	Find(ctx context.Context, obj T, attempt string) (id string, found bool, err error)
 }
 
-// Client manages the outside resource of an object. Its methods may set the object's status; a write of
-// that can be lost, so Observe must set all of it again.
+// Client manages the outside resource of an object. Its methods may set fields of the object's status.
+// The write of that status can fail, so Observe must set all those fields again.
 type Client[T client.Object] interface {
 	Creator[T]
-	// Observe reports a resource that is not there as one that does not exist, and not as an error.
+	// Observe returns the state of the resource. If the resource is missing, it returns Exists as false, and no error.
 	Observe(ctx context.Context, obj T, id string) (Observation, error)
+	// Update changes the resource to match the object. It is called if Observe says that it is not up to date.
 	Update(ctx context.Context, obj T, id string) error
-	// Delete is called again for as long as Observe still sees the resource.
+	// Delete deletes the resource. It is called again for as long as Observe still sees the resource.
 	Delete(ctx context.Context, obj T, id string) error
 }
 
 // Observation is the state of an outside resource.
-type Observation struct{ Exists, UpToDate, Ready bool }
+type Observation struct {
+	// Exists says that the resource was found.
+	Exists bool
+	// UpToDate says that it matches the object's spec.
+	UpToDate bool
+	// Ready says that it can be used.
+	Ready bool
+}
 
-// Object has conditions in a status subresource.
+// Object is an API object that keeps conditions in its status subresource.
 type Object interface {
 	client.Object
 	GetConditions() []metav1.Condition
@@ -54,11 +62,11 @@ type settings struct {
 }
 
 // WithDeterministicExternalName says that Create is safe to repeat with the same attempt, and then returns the
-// same id: the name follows from the object, or the attempt is an idempotency key.
+// same id. That holds if the resource's name follows from the object, or if the attempt is used as an idempotency key.
 func WithDeterministicExternalName() Option { return func(s *settings) { s.repeatable = true } }
 
-// WithVisibilityLag sets how long a new resource may be out of sight of Find and Observe. The default is 30s.
+// WithVisibilityLag sets how long a new resource may be invisible to Find and Observe. The default is 30s.
 //
-// It must outlast the slowest Create as well, or a resource that is still being made is made twice. If two replicas can
+// It must also be longer than the slowest Create, or a resource may be created twice. If two replicas can
 // run at once, double it: up to half of it may pass between storing an attempt and calling Create.
 func WithVisibilityLag(d time.Duration) Option { return func(s *settings) { s.lag = d } }

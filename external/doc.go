@@ -1,14 +1,15 @@
 // Package external creates a resource outside the cluster exactly once, through crashes, lost replies and
 // outages of the API server.
 //
-// A [Guard] is for a reconciler of your own, and [NewReconciler] is a whole one. Both store a unique attempt on
-// the object before Create, and the id after it. An attempt with no id has an unknown outcome, which is resolved
-// by a [Finder], by repeating Create where that is safe ([WithDeterministicExternalName]), or by a person.
+// [NewReconciler] returns a complete reconciler. If you have your own, call a [Guard] from it. Both store a unique
+// attempt on the object before they call Create, and store the resource's id afterwards. If an object has an attempt
+// but no id, the outcome is unknown. A [Finder] can resolve that. So can a repeated Create, if that is safe (see
+// [WithDeterministicExternalName]). Otherwise a person must resolve it.
 //
 // They use these annotations:
 //
 //	quietwatch.dev/create-attempt   the object's UID, a dash and 16 hexadecimal digits
 //	quietwatch.dev/external-name    the resource's id; set it beforehand to adopt one
 //	quietwatch.dev/created-name     the id that the attempt produced
-//	quietwatch.dev/deletion-policy  delete or orphan; yours to set
+//	quietwatch.dev/deletion-policy  "delete" or "orphan"; you may set it
 package external

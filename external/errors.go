@@ -12,7 +12,7 @@ import (
 )
 
 // ErrOutcomeUnknown says that a resource may have been created, and that only a person can find out. Its text
-// names the two ways out.
+// tells that person what to do.
 var ErrOutcomeUnknown = errors.New("an attempt to create the outside resource has an unknown outcome, " +
 	"unless another replica is still making it. " + waysOut)
 

@@ -78,7 +78,7 @@ func (r *reconciler[T]) remove(ctx context.Context, obj T, n *notes, id string, 
 }
 
 func (r *reconciler[T]) leave(ctx context.Context, obj T, what string) {
-	note := "The object goes, and leaves " + what
+	note := "The object is being deleted, and leaves " + what
 	event := report.Event{Type: corev1.EventTypeNormal, Reason: "ResourceLeft", Action: "Delete", Note: note}
 	event.Send(ctx, r.events, obj)
 }

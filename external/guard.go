@@ -65,10 +65,10 @@ func hasFind(t reflect.Type) bool {
 	return onValue || onPointer
 }
 
-// Create returns the id of obj's resource, and creates that if there is none. Call it until it returns an id:
-// return its error from the reconcile, whether that is a failure, a pacing.Waiting or [ErrOutcomeUnknown].
+// Create returns the id of obj's resource, and creates that if there is none. Call it in each reconcile.
+// If it returns an error, return that from the reconcile. It may be a failure, a pacing.Waiting or [ErrOutcomeUnknown].
 //
-// It writes annotations, and keeps obj's metadata in step. Add your finalizer first. For an object that is being
+// It writes annotations, and updates obj's metadata to match. Add your finalizer first. For an object that is being
 // deleted it starts no new attempt, and returns "" and nil once it is sure that there is no resource.
 func (g *Guard[T]) Create(ctx context.Context, obj T) (id string, err error) {
 	if object.IsNil(obj) || obj.GetUID() == "" || obj.GetResourceVersion() == "" {

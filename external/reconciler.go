@@ -23,10 +23,10 @@ import (
 //
 // An object that arrives with an external name adopts that resource. Deleting an object deletes a resource that it
 // created and leaves one that it adopted, unless its deletion policy says otherwise. A resource that it created and
-// that has been missing for the visibility lag is created anew.
+// that has been missing for the visibility lag is created again.
 //
-// Use this module's builder, whose rules always hear the annotations, and which lets any other event end the pause
-// after a failed Create. Beside what [NewGuard] needs, the operator needs patch on the kind's status.
+// Use this module's builder, whose rules always pass changes of the annotations, and which lets any other event end the
+// pause after a failed Create. Beside what [NewGuard] needs, the operator needs patch on the kind's status.
 func NewReconciler[T Object](
 	c cluster.Cluster, kind T, outside Client[T], opts ...Option,
 ) (reconcile.Reconciler, error) {
@@ -164,14 +164,14 @@ func (r *reconciler[T]) missing(ctx context.Context, obj T, n *notes, id string,
 		err = pacing.Waiting("the outside resource %q, which the annotation %s names, does not exist",
 			id, ExternalNameAnnotation)
 	case absent < r.lag || absent == 0:
-		err = pacing.Waiting("the outside resource %q is not visible; it will be created anew if that lasts for %s",
+		err = pacing.Waiting("the outside resource %q is not visible; it will be created again if that lasts for %s",
 			id, r.lag)
 	default:
 		if err := write(ctx, r.client, obj, record{}); err != nil {
 			return err
 		}
 		n.resetAbsence()
-		r.warn(ctx, obj, "Vanished", fmt.Sprintf("The outside resource %q is gone, and is created anew", id))
+		r.warn(ctx, obj, "Vanished", fmt.Sprintf("The outside resource %q is gone, and is created again", id))
 		return r.converge(ctx, obj, n)
 	}
 	setUnready(obj, reasonNotFound, err.Error())

@@ -80,9 +80,9 @@ func (g *Guard[T]) storeOnce(ctx context.Context, obj T, known outcome, trusted 
 		if err := write(ctx, g.client, current, record{known.attempt, stored.name, known.id}); err != nil {
 			return err
 		}
-		return known.orphaned("the object has been given another")
+		return known.orphaned("someone has given the object the name of another resource")
 	case stored.name != "" && stored.name != known.id || stored.attempt != "" && stored.attempt != known.attempt:
-		return known.orphaned("the object has moved on to another")
+		return known.orphaned("the object now names another attempt or resource")
 	}
 	same := current.GetResourceVersion() == obj.GetResourceVersion()
 	if same {

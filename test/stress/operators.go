@@ -57,7 +57,7 @@ func setUpQuiet(_ context.Context, mgr ctrl.Manager, widgets, bystander reconcil
 			Complete(bystander))
 }
 
-// setUpTwin is what a careful author writes by hand: an index, a look-up that copies nothing deeply, and a filter.
+// setUpTwin is what a careful author writes by hand: an index, a lookup that copies nothing deeply, and a filter.
 func setUpTwin(ctx context.Context, mgr ctrl.Manager, widgets, bystander reconcile.Func) error {
 	secretNames := func(obj client.Object) []string { return obj.(*testapi.Widget).Spec.SecretNames }
 	referrers := func(ctx context.Context, secret client.Object) []reconcile.Request {

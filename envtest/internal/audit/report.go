@@ -130,7 +130,7 @@ func (f *findings) noteWakes(t *trial) {
 // fill sorts every list, so that the order of the objects does not show.
 func (f *findings) fill(r *Report, accept []Match) {
 	// A rule holds for all objects of a kind, and for all below its path. If any of those edits mattered, advice to
-	// leave the path out would make the controller deaf.
+	// leave the path out would make the controller miss changes.
 	r.Wasted = slices.DeleteFunc(f.idle, func(idle Finding) bool {
 		return slices.ContainsFunc(f.mattered, func(other Finding) bool {
 			return other.Controller == idle.Controller && other.Kind == idle.Kind && covers(idle.Path, other.Path)

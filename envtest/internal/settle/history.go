@@ -135,7 +135,7 @@ func (i *informer) probe(ctx context.Context, opts metav1.ListOptions) (contents
 	return listed, at, err
 }
 
-// listError is a failure that another try may mend.
+// listError is a failure that another try may fix.
 type listError struct {
 	kind  string
 	cause error

@@ -34,7 +34,7 @@ func (t *trial) live(ctx context.Context, meet fate) (err error) {
 	if err != nil {
 		return err
 	}
-	defer t.mend()
+	defer t.reconnect()
 	defer func() { err = errors.Join(err, operator.kill()) }()
 
 	marked := t.object(first + t.random.IntN(end-first))
@@ -62,7 +62,7 @@ func (t *trial) harass(ctx context.Context, _ *process, marked *v1.Bucket) error
 		t.cut(faults[t.cuts%len(faults)])
 		pause(ctx, t.upTo(500*time.Millisecond))
 		if t.random.IntN(2) == 0 {
-			t.mend()
+			t.reconnect()
 		}
 	}
 	pause(ctx, t.upTo(cloudLatency/2))
@@ -76,7 +76,7 @@ func (t *trial) outlast(ctx context.Context, operator *process, _ *v1.Bucket) er
 		return err
 	}
 	pause(ctx, t.outage)
-	t.mend()
+	t.reconnect()
 	return t.settle(ctx, operator)
 }
 

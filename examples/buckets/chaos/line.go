@@ -35,7 +35,7 @@ func (t *trial) cut(with fault) {
 	t.line.ExpireWatches()
 }
 
-func (t *trial) mend() { t.line.Intercept(nil) }
+func (t *trial) reconnect() { t.line.Intercept(nil) }
 
 func writeKubeconfig(line *testproxy.Proxy, path string) error {
 	return clientcmd.WriteToFile(clientcmdapi.Config{

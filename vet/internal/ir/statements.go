@@ -104,7 +104,8 @@ func (t *translator) function(id string, node ast.Node, signature *types.Signatu
 		}
 	}
 	for v := range signature.Results().Variables() {
-		inner.results, start = append(inner.results, inner.variable(v)), append(start, assign(local(v), inner.zero(v.Type(), 0)))
+		inner.results = append(inner.results, inner.variable(v))
+		start = append(start, assign(local(v), inner.zero(v.Type(), 0)))
 	}
 	if inner.fn.Body = block(append(start, inner.stmt(body))...); inner.opaque {
 		inner.fn.Body = Node{Op: Return, Kids: []Node{{Op: Unknown}}}
