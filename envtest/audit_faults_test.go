@@ -60,7 +60,8 @@ var _ = Describe("Audit, on a planted fault", func() {
 	}
 	withSecrets := func(names ...func(*testapi.Widget) string) wiring {
 		return func(b *ctrl.Builder) *ctrl.Builder {
-			return forWidgets(generation)(b).Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(
+			b = forWidgets(generation)(b)
+			return b.Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc( //nolint:quietwatch // The fault is planted.
 				func(_ context.Context, obj client.Object) (requests []ctrl.Request) {
 					for _, name := range names {
 						if name(widget) == obj.GetName() {

@@ -13,7 +13,7 @@ import (
 	"github.com/quietwatch/quietwatch/envtest"
 )
 
-// ConfigMaps keep no generation, so a controller that filters on it sleeps through an edit.
+// ConfigMaps keep no generation, so a controller that filters on it misses an edit.
 func ExampleOperator_During() {
 	ctx := context.Background()
 	check := func(err error) {
@@ -30,7 +30,8 @@ func ExampleOperator_During() {
 	defer func() { check(op.Stop()) }()
 	reconciler := reconcile.Func(func(context.Context, ctrl.Request) (ctrl.Result, error) { return ctrl.Result{}, nil })
 	check(ctrl.NewControllerManagedBy(op.Manager).Named("unfiltered").For(&corev1.ConfigMap{}).Complete(reconciler))
-	check(ctrl.NewControllerManagedBy(op.Manager).Named("filtered").For(&corev1.ConfigMap{}).
+	check(ctrl.NewControllerManagedBy(op.Manager).Named("filtered").
+		For(&corev1.ConfigMap{}). //nolint:quietwatch // This example shows the mistake.
 		WithEventFilter(predicate.GenerationChangedPredicate{}).Complete(reconciler))
 	check(op.Start(ctx))
 

@@ -36,7 +36,7 @@ var (
 func before(mgr ctrl.Manager, opts ...upstream.ForOption) *upstream.Builder {
 	b := upstream.ControllerManagedBy(mgr).For(&v1.Site{}, opts...)
 	for _, child := range children {
-		b.Owns(child)
+		b.Owns(child) //nolint:quietwatch // One row of the demo shows what a generation filter misses here.
 	}
 	return b.Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(site.OfPod))
 }
