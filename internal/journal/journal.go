@@ -53,8 +53,9 @@ type clock struct {
 	event Event
 	due   time.Time
 	// dropped holds the causes that led to the requeue, if the rules would have prevented it.
-	dropped []Explanation
-	carried bool // see Run.CarryCause
+	dropped   []Explanation
+	carried   bool      // see Run.CarryCause
+	displaced time.Time // when the wanted requeue was due whose place this one has taken
 }
 
 // New makes a Journal. Observing says that the controller gets the events that its rules would drop.

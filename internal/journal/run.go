@@ -90,9 +90,13 @@ func (r *Run) End(outcome string, next Event, after time.Duration) {
 		r.Causes() // Not under the lock.
 	}
 	timer := clock{event: next, due: time.Now().Add(after), carried: r.carry}
-	// A requeue that takes the place of a wanted one is wanted too.
-	if r.Unwanted() && next != "" && next != Drift && (r.earlier.event == "" || r.earlier.dropped != nil) {
-		timer.dropped = r.dropped()
+	// A requeue that takes the place of a wanted one is wanted too, unless it comes much sooner.
+	wanted := r.earlier.displaced
+	if r.earlier.event != "" && r.earlier.dropped == nil {
+		wanted = r.earlier.due
+	}
+	if r.Unwanted() && next != "" && next != Drift && (wanted.IsZero() || wanted.Sub(timer.due) >= soonEnough) {
+		timer.dropped, timer.displaced = r.dropped(), wanted
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()

@@ -51,7 +51,7 @@ var (
 	name              string
 	myShard           labels.Selector
 	cloud             external.Client[*v1.Bucket]
-	env               *envtest.Environment
+	env, testEnv      *envtest.Environment
 	op                *envtest.Operator
 
 	app               *v1.Cluster
