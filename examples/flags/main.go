@@ -17,6 +17,8 @@ import (
 	v1 "github.com/quietwatch/quietwatch/examples/flags/api/v1"
 )
 
+var metricsAddress = flag.String("metrics-bind-address", "0", "where to serve metrics; 0 for nowhere")
+
 func main() {
 	flag.Parse() // controller-runtime declares -kubeconfig
 	ctrl.SetLogger(zap.New())
@@ -31,7 +33,9 @@ func run() error {
 	if err != nil {
 		return fmt.Errorf("finding the cluster (set KUBECONFIG or -kubeconfig): %w", err)
 	}
-	mgr, err := ctrl.NewManager(cfg, managerOptions())
+	opts := managerOptions()
+	opts.Metrics.BindAddress = *metricsAddress
+	mgr, err := ctrl.NewManager(cfg, opts)
 	if err != nil {
 		return fmt.Errorf("creating the manager: %w", err)
 	}

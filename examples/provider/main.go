@@ -18,6 +18,8 @@ import (
 	"github.com/quietwatch/quietwatch/pacing"
 )
 
+var metricsAddress = flag.String("metrics-bind-address", "0", "where to serve metrics; 0 for nowhere")
+
 func main() {
 	ctrl.SetLogger(zap.New())
 	if err := run(); err != nil {
@@ -37,6 +39,7 @@ func run() error {
 		return fmt.Errorf("finding the cluster (set KUBECONFIG or -kubeconfig): %w", err)
 	}
 	opts := managerOptions()
+	opts.Metrics.BindAddress = *metricsAddress
 	opts.WebhookServer = webhook.NewServer(webhook.Options{CertDir: *certDir})
 	mgr, err := ctrl.NewManager(cfg, opts)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/quietwatch/quietwatch/builder"
 	v1 "github.com/quietwatch/quietwatch/examples/tracked/api/v1"
+	"github.com/quietwatch/quietwatch/predicates"
 )
 
 // +kubebuilder:rbac:groups=tracked.quietwatch.dev,resources=inventories,verbs=get;list;watch
@@ -26,7 +27,7 @@ import (
 func setUp(mgr ctrl.Manager) error {
 	return builder.ControllerManagedBy(mgr).
 		Named("inventory").
-		For(&v1.Inventory{}).
+		For(&v1.Inventory{}, builder.When(predicates.DesiredStateChanged())). // It never acts on its own status.
 		WatchesReads().
 		Complete(&reconciler{client: mgr.GetClient()})
 }

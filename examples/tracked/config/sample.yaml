@@ -1,27 +1,27 @@
 apiVersion: v1
 kind: Secret
 metadata:
-  name: credentials
+  name: stock-login
 stringData:
   TOKEN: example
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: settings
+  name: stock-settings
   labels:
-    app: shop
+    app: stock
 data:
   currency: EUR
 ---
 apiVersion: tracked.quietwatch.dev/v1
 kind: Inventory
 metadata:
-  name: shop
+  name: stock
 spec:
   secrets:
-    names: [credentials, tls]
+    names: [stock-login, stock-tls]
   configMaps:
     selector:
       matchLabels:
-        app: shop
+        app: stock
