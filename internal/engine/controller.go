@@ -137,7 +137,7 @@ func New(mgr manager.Manager, config Config) (controller.Controller, error) {
 	check := overridesCheck{config.Overrides}
 	// The check is also a source, so that no reconcile starts before the manager gets its error.
 	first := source.Func(func(ctx context.Context, _ enqueue.Queue) error { return check.Start(ctx) })
-	return built, errors.Join(upstream.Watch(first), mgr.Add(check))
+	return built, errors.Join(upstream.Watch(background{first}), mgr.Add(check))
 }
 
 // wakeAll returns a function that enqueues every For object, or nil if they cannot be listed.
