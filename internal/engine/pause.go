@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/journal"
+	"github.com/quietwatch/quietwatch/internal/object/compare"
 	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
 
@@ -50,20 +52,26 @@ func (r *run) wokenByOthers() bool {
 		if cause.Event != journal.Update {
 			return !isTimer(cause)
 		}
-		if cause.Kind.GroupKind() != p.kind || len(cause.Paths) == 0 {
+		if cause.Kind.GroupKind() != p.kind || cause.Object != r.request.NamespacedName || len(cause.Paths) == 0 {
 			return true
 		}
-		own := cause.Object == r.request.NamespacedName
-		if own && slices.Contains(cause.Paths, p.path) {
-			return false
-		}
-		return slices.ContainsFunc(cause.Paths, func(path string) bool {
-			if own { // Without Instrument, a change of these may be the reconciler's own.
-				return c.instrumented || !strings.HasPrefix(path, "status") && path != "metadata.finalizers"
-			}
-			// Each failed attempt of another object changes these.
-			return path != p.path && path != "status.conditions[*].message"
-		})
+		// Without Instrument, a change of the status or of the finalizers may be the reconciler's own.
+		return !slices.Contains(cause.Paths, p.path) && (c.instrumented || slices.ContainsFunc(cause.Paths,
+			func(path string) bool { return !strings.HasPrefix(path, "status") && path != "metadata.finalizers" }))
+	})
+}
+
+// showsOthersFailure reports whether the event shows only what a failed attempt changes on another object. Two objects
+// that read each other would otherwise keep ending each other's pause.
+func (q *eventQueue) showsOthersFailure(request reconcile.Request) bool {
+	p := q.controller.pausing.Load()
+	if p == nil || q.before == nil || q.cause.Object == request.NamespacedName ||
+		q.cause.Watch.Kind().GroupKind() != p.kind {
+		return false
+	}
+	paths, more := compare.Substance.Diff(q.before, q.after, 2)
+	return !more && len(paths) > 0 && !slices.ContainsFunc(paths, func(path string) bool {
+		return path != p.path && path != "status.conditions[*].message"
 	})
 }
 

@@ -117,7 +117,7 @@ func (q *eventQueue) add(request reconcile.Request, opts priorityqueue.AddOpts, 
 		return
 	}
 	cause := q.cause
-	cause.Own = u == ownWrite
+	cause.Own = u == ownWrite || q.showsOthersFailure(request)
 	q.controller.journal.Note(request, &cause)
 	q.addEvent(request, opts, delay)
 }

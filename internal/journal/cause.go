@@ -51,7 +51,7 @@ type Cause struct {
 	Diff *Diff
 	// Unwanted says that the rules would have dropped it.
 	Unwanted bool
-	// Own is true if the event comes from one of the request's own writes.
+	// Own is true if the event comes from one of the request's own writes, or from a failed attempt of package external.
 	Own bool
 }
 
@@ -111,12 +111,13 @@ func (c Explanation) String() string {
 
 // pending holds the causes that have arrived for a request since its last reconcile began.
 type pending struct {
-	noted   []noted
-	first   [1]noted // saves an allocation in the usual case
-	updates int
-	held    int // of the updates, those that keep their objects alive
-	cut     bool
-	wanted  bool // the rules would have passed one, listed or not
+	noted     []noted
+	first     [1]noted // saves an allocation in the usual case
+	updates   int
+	held      int // of the updates, those that keep their objects alive
+	cut       bool
+	cutOthers bool // one of those that were cut is not Own
+	wanted    bool // the rules would have passed one, listed or not
 
 	explain sync.Once
 	causes  []Explanation
@@ -136,7 +137,7 @@ func (p *pending) add(o *Cause) (keptDiff bool) {
 	case p.noted[last].Cause == *o: // Handlers may add one request twice for an event.
 		return false
 	case last+1 == maxCauses:
-		p.cut = true
+		p.cut, p.cutOthers = true, p.cutOthers || !o.Own
 		return false
 	}
 	n := noted{Cause: *o}

@@ -75,6 +75,9 @@ type Watch struct {
 	postponed       atomic.Uint64
 }
 
+// Kind returns the watched kind.
+func (w *Watch) Kind() schema.GroupVersionKind { return w.kind }
+
 // tally keeps its own count in addition to the metric, because all managers in a process share the registry.
 type tally struct {
 	own    atomic.Uint64

@@ -61,7 +61,7 @@ func (r *Run) AnyCause(test func(Explanation) bool) bool {
 			return true
 		}
 	}
-	return r.pending.cut || r.earlier.carried
+	return r.pending.cutOthers || r.earlier.carried
 }
 
 // CarryCause makes AnyCause true for the reconcile that follows this one's requeue or retry. Call it before End.

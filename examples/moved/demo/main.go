@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"time"
@@ -24,8 +25,10 @@ import (
 
 func main() {
 	ctrl.SetLogger(logr.Discard()) // The conflicts are counted, and would otherwise fill the screen.
-	load := workload{sites: 20, speed: 10, steady: 7 * time.Minute}
-	fmt.Printf("%d Sites go through a rollout and %s of steady churn, played %d times faster. It takes a minute.\n\n",
+	load := workload{sites: 20, speed: 30}
+	flag.DurationVar(&load.steady, "steady", 28*time.Minute, "how long the steady churn lasts, on the workload's clock")
+	flag.Parse()
+	fmt.Printf("%d Sites go through a rollout and %s of steady churn, played %d times faster.\n\n",
 		load.sites, load.steady, load.speed)
 	tallies, err := compare(ctrl.SetupSignalHandler(), load, ways)
 	if err != nil {
