@@ -159,7 +159,12 @@ func (c *cluster) update(
 		if changed == nil || reflect.DeepEqual(current, changed) {
 			return nil
 		}
-		stored, err := c.resource(ref).Update(ctx, changed, metav1.UpdateOptions{FieldManager: fieldManager}, subresource...)
+		// The server keeps the managed fields if none are sent, and has much less to decode.
+		if managed := []string{"metadata", "managedFields"}; sameField(current, changed, managed...) {
+			unstructured.RemoveNestedField(changed.Object, managed...)
+		}
+		opts := metav1.UpdateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationIgnore}
+		stored, err := c.resource(ref).Update(ctx, changed, opts, subresource...)
 		if err == nil {
 			c.wrote(ref, current, stored)
 		}
@@ -167,6 +172,12 @@ func (c *cluster) update(
 		return err
 	})
 	return current, err
+}
+
+func sameField(a, b *unstructured.Unstructured, path ...string) bool {
+	first, _, _ := unstructured.NestedFieldNoCopy(a.Object, path...)
+	second, _, _ := unstructured.NestedFieldNoCopy(b.Object, path...)
+	return reflect.DeepEqual(first, second)
 }
 
 func (c *cluster) statusIsSubresource(ctx context.Context, ref effect.Ref) bool {

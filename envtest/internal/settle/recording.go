@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -55,13 +56,16 @@ type recording struct {
 	Recording
 	running  map[*Run]*Outcome
 	outcomes []*Outcome
-	stored   bool // a write may have caused an event since the operator last settled
+	seen     map[effect.Ref]*unstructured.Unstructured // as a write last left it
+	stored   bool                                      // a write may have caused an event since the operator last settled
 }
 
 // Record notes each reconcile, also one that is running, and judges each write, until stop is called.
 func (t *Tracker) Record(r Recording) (stop func()) {
 	t.update(func() {
-		t.recording = &recording{Recording: r, running: map[*Run]*Outcome{}}
+		t.recording = &recording{
+			Recording: r, running: map[*Run]*Outcome{}, seen: map[effect.Ref]*unstructured.Unstructured{},
+		}
 		for run, q := range t.running {
 			t.recording.begin(q, run)
 		}
@@ -128,7 +132,11 @@ func (t *Tracker) sendWrite(run *Run, req *http.Request, next http.RoundTripper)
 	if r == nil || run == nil && strings.Contains(req.URL.Path, "/coordination.k8s.io/") {
 		return next.RoundTrip(req)
 	}
-	resp, writes, err := r.Judge.Send(req, next)
+	resp, writes, err := r.Judge.Send(req, next, func(ref effect.Ref) *unstructured.Unstructured {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		return r.seen[ref]
+	})
 	t.update(func() {
 		r.stored = r.stored || err != nil || resp.StatusCode >= http.StatusInternalServerError
 		for _, w := range writes {
@@ -147,11 +155,11 @@ func (t *Tracker) sendWrite(run *Run, req *http.Request, next http.RoundTripper)
 func (t *Tracker) NoteWrite(w effect.Write) { t.update(func() { t.noteWrite(w) }) }
 
 func (t *Tracker) noteWrite(w effect.Write) {
+	if r := t.recording; r != nil {
+		r.seen[w.Ref], r.stored = w.After, r.stored || w.Stored()
+	}
 	if !w.Stored() {
 		return
-	}
-	if t.recording != nil {
-		t.recording.stored = true
 	}
 	cached := slices.ContainsFunc(t.informers, func(i *informer) bool { return i.kind == w.Kind.Kind })
 	if w.After == nil {

@@ -55,7 +55,9 @@ func Undo(current, before, after *unstructured.Unstructured) *unstructured.Unstr
 	undo(undone.Object, before.Object, after.Object)
 	undone.SetResourceVersion(current.GetResourceVersion())
 	undone.SetGeneration(current.GetGeneration())
-	undone.SetManagedFields(current.GetManagedFields())
+	if managed, set, _ := unstructured.NestedFieldNoCopy(current.Object, "metadata", "managedFields"); set {
+		_ = unstructured.SetNestedField(undone.Object, managed, "metadata", "managedFields") // Metadata is a map.
+	}
 	return undone
 }
 

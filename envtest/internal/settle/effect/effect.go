@@ -2,27 +2,20 @@
 package effect
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"io"
-	"mime"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
@@ -75,8 +68,11 @@ func NewJudge(cfg *rest.Config, mapper meta.RESTMapper) (*Judge, error) {
 	return &Judge{Host: server.Host, Client: live, Mapper: mapper}, err
 }
 
+// Known returns a version of the object that has been seen before, or nil.
+type Known func(Ref) *unstructured.Unstructured
+
 // Send sends a write through next. A write that succeeds and cannot be looked into counts as a change.
-func (j *Judge) Send(req *http.Request, next http.RoundTripper) (*http.Response, []Write, error) {
+func (j *Judge) Send(req *http.Request, next http.RoundTripper, known Known) (*http.Response, []Write, error) {
 	at, ok := parse(req.URL.Path)
 	if !ok || req.URL.Query().Has("dryRun") {
 		resp, err := next.RoundTrip(req)
@@ -89,7 +85,11 @@ func (j *Judge) Send(req *http.Request, next http.RoundTripper) (*http.Response,
 
 	var before, after versions
 	var unread error
-	if !creates && !stateless && !elsewhere {
+	switch obj := known(ref); {
+	case creates || stateless || elsewhere:
+	case obj != nil && lockOf(req) == obj.GetResourceVersion(): // The write succeeds only on that version.
+		before = versions{ref.Key: obj}
+	default:
 		before, unread = j.read(req, ref)
 	}
 	resp, err := next.RoundTrip(askingForJSON(req))
@@ -143,53 +143,6 @@ func (j *Judge) read(req *http.Request, ref Ref) (versions, error) {
 		found[client.ObjectKeyFromObject(&list.Items[i])] = &list.Items[i]
 	}
 	return found, nil
-}
-
-// askingForJSON makes the reply readable without the object's Go type. Clients decode whatever they are sent.
-func askingForJSON(req *http.Request) *http.Request {
-	if accept := req.Header.Get("Accept"); accept == "" || strings.Contains(accept, ";as=") {
-		return req
-	}
-	req = req.Clone(req.Context())
-	req.Header.Set("Accept", runtime.ContentTypeJSON)
-	return req
-}
-
-// replyOf returns the object as the write left it, or nil if the reply does not say.
-func replyOf(req *http.Request, resp *http.Response, kind schema.GroupVersionKind) *unstructured.Unstructured {
-	if req.Method == http.MethodDelete || !strings.HasPrefix(resp.Header.Get("Content-Type"), runtime.ContentTypeJSON) {
-		return nil
-	}
-	var body bytes.Buffer
-	_, err := body.ReadFrom(resp.Body)
-	obj := &unstructured.Unstructured{}
-	err = cmp.Or(err, obj.UnmarshalJSON(body.Bytes()))
-	resp.Body = struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(&body, resp.Body), resp.Body}
-	// A terminating object may have gone with this write.
-	if err != nil || obj.GroupVersionKind() != kind || obj.GetDeletionTimestamp() != nil {
-		return nil
-	}
-	return obj
-}
-
-// patchOf returns the body of a patch that names its fields, so that it is not credited with another writer's changes.
-func patchOf(req *http.Request) (patch object.Patch) {
-	media, _, _ := mime.ParseMediaType(req.Header.Get("Content-Type"))
-	if req.Method != http.MethodPatch || req.GetBody == nil || strings.HasSuffix(req.URL.Path, "/scale") {
-		return patch
-	}
-	body, err := req.GetBody()
-	if err != nil {
-		return patch
-	}
-	if data, err := io.ReadAll(body); err != nil || yaml.Unmarshal(data, &patch.Body) != nil {
-		return object.Patch{}
-	}
-	patch.Type = types.PatchType(media)
-	return patch
 }
 
 func differences(ref Ref, before, after versions, patch object.Patch) (writes []Write) {
