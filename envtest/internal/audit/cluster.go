@@ -36,6 +36,7 @@ type cluster struct {
 	tracker   *settle.Tracker
 	judge     *effect.Judge
 	hasStatus map[schema.GroupVersionResource]bool // as a subresource
+	writes    int                                  // the audit's own
 
 	mu         sync.Mutex                                // taken under the tracker's lock
 	original   map[effect.Ref]*unstructured.Unstructured // nil if it was absent
@@ -78,6 +79,7 @@ func (c *cluster) note(w effect.Write) {
 
 func (c *cluster) wrote(ref effect.Ref, before, after *unstructured.Unstructured) {
 	w := effect.Write{Ref: ref, Before: before, After: after}
+	c.writes++
 	c.note(w)
 	c.tracker.NoteWrite(w)
 }

@@ -129,8 +129,9 @@ func (a *auditor) runTrial(ctx context.Context, act action) (_ *trial, err error
 
 // restore takes the action back, and judges that too, since it changes the same field.
 func (a *auditor) restore(ctx context.Context, t *trial) error {
+	writes := a.cluster.writes
 	_, err := a.tracker.WithoutReconciles(ctx, func() error { return t.undo(context.WithoutCancel(ctx)) })
-	if err != nil {
+	if err != nil || a.cluster.writes == writes { // If the operator has taken it back, there is no new change to judge.
 		return err
 	}
 	return a.judge(ctx, t)
