@@ -48,7 +48,8 @@ func (o *Operator) During(ctx context.Context, act func() error) (Activity, erro
 
 // Advance runs the requeues, polls and retries that fall due within d, in order and without waiting for them. That
 // includes those due at exactly d. The operator settles after each one. Advance returns every reconcile that ran,
-// and what they changed.
+// and what they changed. Reconciles that are already queued or running count too. To leave them out, make the
+// change that causes them inside [Operator.During].
 //
 // Only the timers of the controllers' queues move. A reconciler that reads the clock sees the real time. Damping and
 // debounce are off meanwhile. Advance fails after 10,000 reconciles, and returns those beside the error.

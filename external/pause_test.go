@@ -52,13 +52,13 @@ var _ = Describe("the pause after a failed Create", func() {
 		Start(ctx, op)
 		Do(ctx, Create(w))
 		Eventually(condition(ctx, "Synced")).Should(HaveField("Message", ContainSubstring(refusal.Error())))
+		Step(ctx, op) // The condition is visible before the reconcile that wrote it has ended.
 	}
 	plain := func(*builder.Builder) {}
 	notReady := pacing.Waiting("for the parent")
 
 	DescribeTable("is ended by", func(ctx SpecContext, wire func(*builder.Builder), cause func() Act) {
 		run(ctx, hour, notReady, wire)
-		Step(ctx, op)
 		Expect(sky.creates()).To(Equal(1), "the attempt's own annotations do not end it")
 
 		Step(ctx, op, cause())
