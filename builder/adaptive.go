@@ -25,9 +25,9 @@ import (
 // Together with [Builder.ObserveOnly], Adaptive postpones nothing, and only the rules that you wrote are evaluated.
 func (b *Builder) Adaptive(maxDelay time.Duration) *Builder {
 	switch {
-	case maxDelay <= 0:
-		return b.fail(fmt.Sprintf("Adaptive is given a maxDelay of %s (it must be above zero, such as time.Minute)",
-			maxDelay))
+	case maxDelay < time.Millisecond:
+		return b.fail(fmt.Sprintf("Adaptive is given a maxDelay of %s, which is below a millisecond "+
+			"(give it a unit, as in time.Minute)", maxDelay))
 	case b.maxDelay > 0:
 		return b.fail("Adaptive is called twice (remove one of the calls)")
 	}
@@ -73,9 +73,6 @@ func (b *Builder) planSavings(p *plan) {
 		use("Adaptive", "postpones nothing beside ObserveOnly")
 	} else if b.maxDelay > 0 {
 		use("Adaptive", fmt.Sprintf("postpones repeats by up to %s", b.maxDelay))
-	}
-	if b.maxDelay > 0 && b.maxDelay < time.Millisecond {
-		p.warn("Adaptive is given a maxDelay of %s, so it postpones almost nothing. Check the unit", b.maxDelay)
 	}
 	if b.skipNoOps {
 		use("SkipNoOpWrites", "skips writes that the API server has shown to change nothing")

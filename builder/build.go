@@ -35,9 +35,10 @@ func (b *Builder) Build(r reconcile.Reconciler) (controller.Controller, error) {
 	}
 	c.GetLogger().Info("Built a quiet controller", "wakes", p.lines())
 	if intercept.Of(b.mgr) == nil {
-		p.warn("the manager's options did not pass through builder.Instrument, so the builder cannot guard against a stale " +
-			"read after the controller's own write, a status that someone else writes, or a cache transform that hides a " +
-			"change. Pass the options through it when you create the manager")
+		p.warn("the manager's options did not pass through builder.Instrument, so the builder cannot see this " +
+			"controller's writes. A reconcile may read a cache that lacks them, and a status that keeps changing may wait " +
+			"for up to a minute although it matters. Instrument avoids both. Pass the options through it when you create " +
+			"the manager")
 	}
 	for _, warning := range p.warnings {
 		c.GetLogger().Info("Warning: " + warning)

@@ -11,6 +11,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/engine"
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/pace"
+	"github.com/quietwatch/quietwatch/internal/postpone"
 	"github.com/quietwatch/quietwatch/internal/reference"
 	"github.com/quietwatch/quietwatch/internal/tracking"
 )
@@ -24,13 +25,13 @@ type plan struct {
 	tracker  *tracking.Tracker
 	pacing   *pace.Resolved
 	extras   []string // further lines for Describe
-	warnings []string // for mistakes that earlier releases accepted
+	warnings []string // for set-ups that may be mistakes
 	errs     []error
 
-	adaptive, observeOnly bool
+	postponing postpone.Config
 }
 
-// Describe lists each watch with its rule, including default rules, and any mistakes that would make Build fail. The
+// Describe lists each watch with its rule and what it postpones, and any mistakes that would make Build fail. The
 // text is meant for people, and its wording may change.
 func (b *Builder) Describe() string {
 	p := b.plan()
@@ -52,19 +53,19 @@ func (p *plan) lines() (lines []string) {
 }
 
 func (p *plan) describe(w *engine.Watch) string {
-	return w.Name + ": " + w.Describe(p.adaptive, p.observeOnly)
+	return w.Name + ": " + w.Describe(p.postponing)
 }
 
 func (p *plan) checkRetiring(w *engine.Watch) {
 	if w.Retiring && w.Rule.Primary {
 		p.fail(w.Mistake(errors.New("the For watch cannot be Retiring (pass Retiring to the watch that you plan to delete)")))
-	} else if w.Retiring && !p.observeOnly {
+	} else if w.Retiring && !p.postponing.ObserveOnly {
 		p.fail(w.Mistake(engine.ErrRetiring))
 	}
 }
 
 func (b *Builder) plan() *plan {
-	p := &plan{name: b.name, adaptive: b.maxDelay > 0, observeOnly: b.observeOnly}
+	p := &plan{name: b.name, postponing: postpone.Config{Adaptive: b.maxDelay, ObserveOnly: b.observeOnly}}
 	if object.IsNil(b.mgr) {
 		p.fail(errors.New("the manager is nil (pass one to ControllerManagedBy)"))
 		return p

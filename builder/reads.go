@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/internal/intercept"
+	"github.com/quietwatch/quietwatch/internal/postpone"
 	"github.com/quietwatch/quietwatch/internal/tracking"
 	"github.com/quietwatch/quietwatch/reads"
 )
@@ -41,10 +42,7 @@ func (b *Builder) planReads(p *plan) {
 		p.warn("%s starts no informer while the cache has ReaderFailOnMissingInformer, so a read fails unless its "+
 			"kind has one. Give each kind that is read a watch, or call the cache's GetInformer for it", viaReads)
 	}
-	rule := "when AnythingChanged() in what was read"
-	if p.adaptive {
-		rule = "every event of what was read"
-	}
+	rule := "every event of what was read" + p.postponing.Reach(postpone.Watch{}).Describe()
 	if live := p.tracker.LiveKinds(); len(live) > 0 {
 		rule += ", via metadata for " + strings.Join(live, ", ")
 	}

@@ -4,11 +4,13 @@ import (
 	"fmt"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/quietwatch/quietwatch/internal/engine"
 	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/reference"
+	"github.com/quietwatch/quietwatch/predicates"
 )
 
 // routeReferenced gives w its handler, and returns a watch for each kind that the reference passes through.
@@ -40,13 +42,16 @@ func (b *Builder) routeReferenced(p *plan, w *engine.Watch, d declaration) (midd
 	}
 	wake(w, resolver.Referrers)
 	for _, m := range resolver.Middles {
-		via := declaration{method: viaReferenced, object: m.Object, settings: settings{optional: d.optional}}
+		via := declaration{method: viaReferenced, object: m.Object}
+		via.optional, via.loud, via.retiring = d.optional, d.loud, d.retiring
+		if len(d.when) > 0 { // The target's rule does not fit this kind, but its events must not be postponed either.
+			via.when = [][]predicate.Predicate{{predicates.AnythingChanged()}}
+		}
 		middle, err := newWatch(b.mgr, via, nil)
 		if err != nil {
 			return nil, err
 		}
 		middle.Name = fmt.Sprintf("%s (on the way to %s)", middle.Name, w.Kind.Kind)
-		middle.Rule.Stated, middle.Retiring = w.Rule.Stated, w.Retiring
 		middle.Owned = true // Until it has synced, no lookup passes through it.
 		wake(middle, m.Referrers)
 		middles = append(middles, middle)

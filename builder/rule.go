@@ -10,6 +10,7 @@ import (
 
 	"github.com/quietwatch/quietwatch/internal/engine"
 	"github.com/quietwatch/quietwatch/internal/object"
+	"github.com/quietwatch/quietwatch/internal/postpone"
 	"github.com/quietwatch/quietwatch/predicates"
 )
 
@@ -18,7 +19,6 @@ type validator interface{ Validate(client.Object) error }
 // setRule fills in r, and checks the options against watched, the object as events will show it.
 func setRule(r *engine.Rule, d declaration, filters []predicate.Predicate, watched client.Object) error {
 	r.Primary, r.Filters = d.method == viaFor, slices.Concat(filters, slices.Concat(d.predicates...))
-	r.Stated = d.loud || len(d.when) > 0
 	var errs []error
 	refuse := func(mistaken bool, mistake string) {
 		if mistaken {
@@ -30,12 +30,11 @@ func setRule(r *engine.Rule, d declaration, filters []predicate.Predicate, watch
 	refuse(len(d.predicates) > 1, "WithPredicates is given twice (pass all the predicates in one call)")
 	switch {
 	case len(d.when) > 0:
-		r.Change = predicates.AnyOf(slices.Concat(d.when...)...)
-	case d.loud || len(r.Filters) > 0:
-	case r.Primary:
-		r.Change, r.Unstated = predicates.DesiredStateChanged(), true
-	default:
-		r.Change, r.Unstated = predicates.AnythingChanged(), true
+		r.Change, r.Choice = predicates.AnyOf(slices.Concat(d.when...)...), postpone.Stated
+	case d.loud:
+		r.Choice = postpone.Stated
+	case len(r.Filters) > 0:
+		r.Choice = postpone.Predicates
 	}
 	errs = append(errs, r.Change.Validate(watched))
 	if len(d.where) > 0 {

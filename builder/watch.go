@@ -19,7 +19,9 @@ func newWatch(c cluster.Cluster, d declaration, filters []predicate.Predicate) (
 		return nil, err
 	}
 	w.Handler, w.Optional, w.Retiring = d.handler, d.optional, d.retiring
-	err = setRule(w.Rule, d, filters, w.Object)
+	if err = setRule(w.Rule, d, filters, w.Object); err == nil {
+		err = w.CheckKind()
+	}
 	if (d.method == viaWatches || d.method == viaSource) && object.IsNil(d.handler) {
 		err = errors.Join(err, errors.New("the handler is nil (pass an event handler)"))
 	} else if checked, ok := d.handler.(enqueue.Checked); ok {

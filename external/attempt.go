@@ -108,6 +108,7 @@ func (g *Guard[T]) send(ctx context.Context, obj T, p permit) (string, error) {
 			"(if the server is always this slow, raise the visibility lag)", patience/2))
 	}
 	began := time.Now()
+	pacing.NoteWork(ctx)
 	id, err := g.creator.Create(ctx, obj, p.attempt)
 	if id = strings.TrimSpace(id); id == "" && err == nil {
 		err = errors.New("Create returned neither an id nor an error") //nolint:staticcheck // It is a method's name.

@@ -59,6 +59,7 @@ func (r *reconciler[T]) finalize(ctx context.Context, obj T, n *notes) error {
 func (r *reconciler[T]) remove(ctx context.Context, obj T, n *notes, id string, adopted bool) error {
 	seen, absent, err := r.observe(ctx, obj, n, id)
 	if err == nil && seen.Exists {
+		pacing.NoteWork(ctx)
 		if err := r.outside.Delete(ctx, obj, id); err != nil {
 			return retried(outside("deleting the outside resource", err))
 		}

@@ -116,6 +116,7 @@ func (r *reconciler[T]) converge(ctx context.Context, obj T, n *notes) error {
 	}
 	seen, absent, err := r.observe(ctx, obj, n, id)
 	if err == nil && seen.Exists && !seen.UpToDate {
+		pacing.NoteWork(ctx)
 		if err := r.outside.Update(ctx, obj, id); err != nil {
 			setAvailable(obj, seen)
 			return unsynced(obj, reasonUpdateFailed, outside("updating the outside resource", err))

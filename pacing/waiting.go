@@ -24,6 +24,15 @@ func Waiting(format string, args ...any) error {
 // IsWaiting reports whether err consists only of errors from [Waiting], which may be wrapped or joined.
 func IsWaiting(err error) bool { return pace.IsWaiting(err) }
 
+// NoteWork says that this reconcile had an effect outside the cluster, such as a call that changed a cloud resource.
+// The builder cannot see that, and would otherwise postpone the updates that keep leading to it. Do not call it for a
+// reconcile that only looked. In a controller from another builder, it does nothing.
+func NoteWork(ctx context.Context) {
+	if run, ok := runctx.From[interface{ NoteWork() }](ctx); ok {
+		run.NoteWork()
+	}
+}
+
 // DriftAfter returns the result for a successful reconcile, and gives this object its own drift interval d. Use it, for
 // example, for an interval from the object's spec. If d is zero or negative, the object gets no drift poll. An override
 // or the object's annotation takes precedence over d.

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
+	"github.com/quietwatch/quietwatch/internal/kindcheck"
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
@@ -32,10 +33,8 @@ func AnyOf(changes ...predicate.Predicate) Change {
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	return Change{&rule{
-		definition: definition{
-			name: "AnyOf(" + strings.Join(names, ", ") + ")", check: all(checks...), advise: asking(checks...),
-		},
+	return Change{kindcheck.Join(parts...), &rule{
+		definition: definition{name: "AnyOf(" + strings.Join(names, ", ") + ")", check: all(checks...)},
 		covers: func(obj client.Object) bool {
 			return slices.ContainsFunc(parts, func(c Change) bool { return c.covers(obj) })
 		},

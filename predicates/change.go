@@ -11,7 +11,10 @@ import (
 
 // Change is a predicate that decides which updates matter. It also passes every lifecycle event. Create one with a
 // function such as [PathChanged] or [GenerationChanged]. The zero value passes every event.
-type Change struct{ rule *rule }
+type Change struct {
+	kindChecks
+	rule *rule
+}
 
 type rule struct {
 	definition
@@ -30,7 +33,7 @@ type update struct {
 
 // newChange makes a Change that passes lifecycle events and what differs reports.
 func newChange(name string, check func(client.Object) error, differs func(before, after client.Object) bool) Change {
-	return Change{&rule{
+	return Change{rule: &rule{
 		definition: definition{name: name, check: check},
 		passes:     func(u update) bool { return u.lifecycle || u.finalizers || differs(u.before, u.after) },
 	}}

@@ -10,16 +10,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/quietwatch/quietwatch/internal/advice"
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/recovery"
 )
 
 // definition is what a Change and a Scope share: a name, a validation, and passing an event that cannot be evaluated.
 type definition struct {
-	name   string
-	check  func(client.Object) error // nil if any object will do
-	advise func(*advice.Probe)       // nil if it never warns
+	name  string
+	check func(client.Object) error // nil if any object will do
 
 	valid  sync.Map // reflect.Type to bool
 	panics recovery.Guard
@@ -28,12 +26,6 @@ type definition struct {
 func (d *definition) validate(obj client.Object) error {
 	if object.IsNil(obj) {
 		return errors.New("the object is nil (pass an empty object of the watched kind)")
-	}
-	if probe, ok := obj.(*advice.Probe); ok {
-		if d.advise != nil {
-			d.advise(probe)
-		}
-		return nil
 	}
 	if d.check == nil {
 		return nil

@@ -49,11 +49,10 @@ func (c Change) Ignoring(paths ...string) Change {
 	parsed, err := fieldpath.ParseAll(paths)
 	ignored, generation := compare.Paths(parsed...), fieldpath.MustParse("metadata.generation")
 	finalizers := slices.ContainsFunc(parsed, func(p fieldpath.Path) bool { return p.Is("metadata", "finalizers") })
-	return Change{&rule{
+	return Change{c.kindChecks, &rule{
 		definition: definition{
-			name:   c.String() + "." + call("Ignoring", paths...),
-			check:  all(c.Validate, always(err), resolves(parsed)),
-			advise: asking(c.Validate),
+			name:  c.String() + "." + call("Ignoring", paths...),
+			check: all(c.Validate, always(err), resolves(parsed)),
 		},
 		covers: c.covers,
 		passes: func(u update) bool {

@@ -13,12 +13,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/quietwatch/quietwatch/internal/kindcheck"
 )
 
 // Scope is a predicate that decides which objects matter. It passes every event of an object that is in the scope, and
 // every update that moves an object into or out of it. Create one with [Named], [InNamespace], [Labeled] or
 // [Satisfying]. The zero value contains every object.
-type Scope struct{ set *objectSet }
+type Scope struct {
+	kindChecks
+	set *objectSet
+}
 
 type objectSet struct {
 	definition
@@ -26,7 +31,7 @@ type objectSet struct {
 }
 
 func newScope(name string, check func(client.Object) error, holds func(client.Object) bool) Scope {
-	return Scope{&objectSet{definition{name: name, check: check}, holds}}
+	return Scope{set: &objectSet{definition{name: name, check: check}, holds}}
 }
 
 // Named selects the objects that have one of these exact names, in any namespace. If you pass no names, or one of them
@@ -38,12 +43,11 @@ func Named(names ...string) Scope {
 // InNamespace selects the objects in one of these namespaces. If you pass no namespaces, or one of them is "", it
 // selects every object.
 //
-// A cluster-scoped object is in no namespace, so it never matches one. This module's builder logs a warning for such a
-// watch.
+// A cluster-scoped object is in no namespace, so it never matches one. This module's builder rejects such a watch.
 func InNamespace(namespaces ...string) Scope {
 	scope := oneOf(call("InNamespace", namespaces...), namespaces, client.Object.GetNamespace)
 	if scope.set.holds != nil && !scope.set.holds(&metav1.PartialObjectMetadata{}) {
-		scope.set.advise = needsNamespace(scope.String())
+		scope.kindChecks = needsNamespace(scope.String())
 	}
 	return scope
 }
@@ -101,7 +105,7 @@ func (s Scope) combine(method string, others []Scope, decisive bool) Scope {
 	combined := newScope(name, all(checks...), func(obj client.Object) bool {
 		return slices.ContainsFunc(scopes, func(scope Scope) bool { return scope.holds(obj) == decisive }) == decisive
 	})
-	combined.set.advise = asking(checks...)
+	combined.kindChecks = kindcheck.Join(scopes...)
 	return combined
 }
 
@@ -110,10 +114,10 @@ func (s Scope) combine(method string, others []Scope, decisive bool) Scope {
 // passes.
 func (s Scope) When(changes ...predicate.Predicate) Change {
 	change := AnyOf(changes...)
-	return Change{&rule{
+	return Change{kindcheck.Join[predicate.Predicate](s, change), &rule{
 		definition: definition{
 			name:  fmt.Sprintf("%s.When(%s)", s, change),
-			check: all(s.Validate, change.Validate), advise: asking(s.Validate, change.Validate),
+			check: all(s.Validate, change.Validate),
 		},
 		covers: func(obj client.Object) bool { return s.holds(obj) && change.covers(obj) },
 		passes: func(u update) bool {

@@ -57,7 +57,7 @@ func unstructuredFrom(build func(int, byte) client.Object) func(int, byte) clien
 }
 
 // BenchmarkSize times a large object beside one of a tenth of its size. A cost in proportion is 10 times as long,
-// and a quadratic one 100. Each case must read the whole object: the rules find no change, and Diff finds the last.
+// and a quadratic one 100. Each case must read the whole object: the rules find no change, and Changes finds the last.
 func BenchmarkSize(b *testing.B) {
 	drops := func(rule predicate.Predicate) func(before, after client.Object) bool {
 		return func(before, after client.Object) bool { return !passes(rule, before, after) }
@@ -69,8 +69,8 @@ func BenchmarkSize(b *testing.B) {
 	}{
 		{"DesiredStateChanged", 'a', drops(DesiredStateChanged())},
 		{"AnythingChanged", 'a', drops(AnythingChanged())},
-		{"Diff", 'b', func(before, after client.Object) bool {
-			paths, more := compare.Substance.Diff(before, after, 10)
+		{"Changes", 'b', func(before, after client.Object) bool {
+			paths, more := compare.Changes(before, after, 10)
 			return len(paths) == 1 && !more
 		}},
 	} {

@@ -6,6 +6,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quietwatch/quietwatch/internal/kindcheck"
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/object/compare"
 	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
@@ -14,10 +15,10 @@ import (
 // StatusChanged passes an update that changes the status in more than noise.
 //
 // A controller that writes this status wakes itself once for each real change. On a metadata-only object, StatusChanged
-// passes every update.
+// passes every update. This module's builder rejects it for a kind that has no status.
 func StatusChanged() Change {
 	change := newChange("StatusChanged()", nil, hidden(compare.Status))
-	change.rule.advise = needsStatus
+	change.kindChecks = kindcheck.New(needsStatus)
 	return change
 }
 
@@ -37,7 +38,7 @@ func ConditionChanged(types ...string) Change {
 	}
 	check := resolves(fieldpath.MustParse("status.conditions"))
 	change := newChange(name, check, hidden(compare.Conditions(trimmed...)))
-	change.rule.advise = needsConditions(name)
+	change.kindChecks = needsConditions(name)
 	return change
 }
 

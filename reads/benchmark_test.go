@@ -123,7 +123,7 @@ func BenchmarkEventForNobody(b *testing.B) {
 	among := func(count int) func() {
 		kind := dependOn(b, count)
 		return func() {
-			if woken, _ := kind.Concerned(secret, secret, func() bool { return true }); len(woken) > 0 {
+			if woken, _ := kind.Concerned(secret, secret); len(woken) > 0 {
 				b.Fatalf("woke %v", woken)
 			}
 		}

@@ -22,6 +22,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 	"github.com/quietwatch/quietwatch/internal/testing/testcache"
+	"github.com/quietwatch/quietwatch/predicates"
 )
 
 const second = time.Second
@@ -80,7 +81,15 @@ func writing(runs int, result reconcile.Result, err error) answer {
 	}
 }
 
+// noStatus is the rule of For in most of these tests, so that only a guard can wake a request for its own write.
+var noStatus = builder.When(predicates.DesiredStateChanged())
+
 func inBubble(t *testing.T, configure chain, f answer, test func(*bubble)) {
+	t.Helper()
+	inBubbleFor(t, []builder.ForOption{noStatus}, configure, f, test)
+}
+
+func inBubbleFor(t *testing.T, options []builder.ForOption, configure chain, f answer, test func(*bubble)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		b := &bubble{WithT: NewWithT(t), writer: &memoryClient{version: 1}, runs: map[string][]float64{}}
@@ -90,7 +99,7 @@ func inBubble(t *testing.T, configure chain, f answer, test func(*bubble)) {
 				return b.writer, err
 			},
 		}))
-		b.Expect(configure(builder.ControllerManagedBy(b).For(&testapi.Widget{})).Complete(
+		b.Expect(configure(builder.ControllerManagedBy(b).For(&testapi.Widget{}, options...)).Complete(
 			reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 				b.mu.Lock()
 				n := len(b.runs[request.Name])

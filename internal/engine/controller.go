@@ -28,8 +28,8 @@ import (
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/pace"
+	"github.com/quietwatch/quietwatch/internal/postpone"
 	"github.com/quietwatch/quietwatch/internal/reference"
-	"github.com/quietwatch/quietwatch/internal/repeats"
 	"github.com/quietwatch/quietwatch/internal/tracking"
 )
 
@@ -64,16 +64,17 @@ type Controller struct {
 	recorder   k8sevents.EventRecorder // nil unless annotations are allowed
 	primary    *Watch                  // nil with no For
 
-	instrumented, observeOnly, adaptive, skipsNoOps, needsLeaderElection bool
+	instrumented, observeOnly, skipsNoOps, needsLeaderElection bool
 
-	gate    *gate
-	ledger  ledger
-	journal *journal.Journal
-	pacer   *pace.Pacer
-	repeats *repeats.Learner  // nil unless Adaptive postpones
-	replies *lru.Cache        // writtenObject to its last version
-	tracker *tracking.Tracker // nil without WatchesReads
-	tracked sync.Map          // object.InformerKey to *Watch
+	gate      *gate
+	ledger    ledger
+	journal   *journal.Journal
+	pacer     *pace.Pacer
+	postponer *postpone.Postponer
+	running   running
+	replies   *lru.Cache        // writtenObject to its last version
+	tracker   *tracking.Tracker // nil without WatchesReads
+	tracked   sync.Map          // object.InformerKey to *Watch
 
 	pausing atomic.Pointer[pausing] // nil until package external has paused a request
 
@@ -93,15 +94,13 @@ func New(mgr manager.Manager, config Config) (controller.Controller, error) {
 		name: config.Name, cluster: mgr, cache: intercept.Of(mgr), reconciler: config.Reconciler,
 		log: options.LogConstructor(nil), primary: config.Primary, instrumented: intercept.Of(mgr) != nil,
 		observeOnly: config.ObserveOnly, needsLeaderElection: ptr.Deref(options.NeedLeaderElection, true),
-		journal: journal.New(config.Name, config.ObserveOnly), pacer: pace.New(config.Pacing), tracker: config.Tracker,
-		adaptive: config.MaxDelay > 0, skipsNoOps: config.SkipNoOps, replies: lru.New(rememberedReplies),
+		pacer: pace.New(config.Pacing), tracker: config.Tracker,
+		skipsNoOps: config.SkipNoOps, replies: lru.New(rememberedReplies),
 	}
-	if c.adaptive && !c.observeOnly {
-		c.repeats = repeats.New(config.MaxDelay)
-	}
-	if c.skipsNoOps {
-		intercept.TrafficOf(mgr).Follow() // From now on, so that no write is in flight unseen when the first watch begins.
-	}
+	c.postponer = postpone.New(postpone.Config{
+		Adaptive: config.MaxDelay, Instrumented: c.instrumented, ObserveOnly: c.observeOnly,
+	})
+	c.journal = journal.New(c.name, c.observeOnly, c.postponer.Matters)
 	c.identity = enqueue.Controller{Name: c.name, WakeAll: wakeAll(c.primary)}
 	c.gate = newGate(c.name, c.admission)
 	c.watches.Store(&[]*Watch{})
@@ -116,9 +115,10 @@ func New(mgr manager.Manager, config Config) (controller.Controller, error) {
 	}
 	if c.instrumented {
 		c.cache.Journals.Add(c.journal)
-		if err := upstream.Watch(background{c.start}); err != nil {
-			return nil, err
-		}
+		intercept.TrafficOf(mgr).Follow() // From now on, so that no write is in flight unseen when the first watch begins.
+	}
+	if err := upstream.Watch(background{c.start}); err != nil {
+		return nil, err
 	}
 	built := handle{upstream, c}
 	var sources []source.Source
@@ -163,7 +163,9 @@ type background struct{ source.Func }
 func (background) String() string { return "quietwatch" }
 
 func (c *Controller) start(ctx context.Context, _ enqueue.Queue) error {
-	c.lifetime = ctx
+	if c.lifetime = ctx; c.instrumented && c.primary != nil {
+		intercept.TrafficOf(c.cluster).Offer(ctx, c.claim)
+	}
 	go wait.Until(c.sweep, sweepInterval, ctx.Done())
 	return nil
 }
@@ -173,9 +175,7 @@ func (c *Controller) sweep() {
 	for _, e := range c.ledger.unseen() {
 		c.ledger.sweep(e, e.id.watch.peek(e.id.key), c.primary != nil && c.primary.peek(e.request.NamespacedName) == nil)
 	}
-	if c.repeats != nil {
-		c.repeats.Sweep()
-	}
+	c.postponer.Sweep()
 	for _, w := range c.watching() {
 		w.proofs.Sweep()
 	}

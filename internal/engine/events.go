@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -25,6 +24,7 @@ type informerEvent struct {
 	before, object client.Object // before is set only for an update
 	tombstone      bool          // a relist found the object gone, so it is the last version that was cached
 	initial        bool          // it is from the first list
+	excluded       bool          // it is the delete of a For object that was excluded
 
 	// The rest is set only if the event may come from one of the controller's own writes.
 	queue     *eventQueue                                   // nil if the rule dropped the event
@@ -65,14 +65,19 @@ func (w events) Update(ctx context.Context, e event.UpdateEvent, q enqueue.Queue
 
 func (w events) Delete(ctx context.Context, e event.DeleteEvent, q enqueue.Queue) {
 	if c := w.controller.Load(); w.Rule.Primary {
-		if c.pacer.Deleted(requestFor(e.Object)); c.repeats != nil {
-			c.repeats.Forget(requestFor(e.Object))
-		}
+		c.pacer.Deleted(requestFor(e.Object))
+		c.postponer.Forget(requestFor(e.Object))
 	}
 	remove := func(p predicate.Predicate) bool { return p.Delete(e) }
 	v := w.Rule.judgeLifecycle(e.Object, remove)
-	w.deliver(ctx, q, informerEvent{kind: journal.Delete, object: e.Object, tombstone: e.DeleteStateUnknown},
-		v, remove, func(q enqueue.Queue) { w.Handler.Delete(ctx, e, q) })
+	deleted := informerEvent{kind: journal.Delete, object: e.Object, tombstone: e.DeleteStateUnknown}
+	// Once the object is gone, nothing else shows that it was excluded.
+	if deleted.excluded = v == dropped && w.Rule.Primary && w.Rule.excludes(e.Object); deleted.excluded {
+		if c := w.controller.Load(); c.journal.Abandon(requestFor(e.Object)) {
+			c.gate.discard(requestFor(e.Object))
+		}
+	}
+	w.deliver(ctx, q, deleted, v, remove, func(q enqueue.Queue) { w.Handler.Delete(ctx, e, q) })
 	if v == dropped {
 		w.releaseUnheard(ctx, q, requestFor(e.Object))
 	}
@@ -95,9 +100,7 @@ func requestFor(obj client.Object) reconcile.Request {
 
 // deliver passes an event to the handler and the ledger, after the rule has been evaluated.
 func (w *Watch) deliver(ctx context.Context, q enqueue.Queue, e informerEvent, v verdict, ask ask, hand hand) {
-	if w.undecided.Load() {
-		w.advise(e.object)
-	}
+	w.warnOfKind(e.object)
 	c := w.controller.Load()
 	if c == nil { // Another builder made the controller.
 		if v != dropped {
@@ -109,14 +112,14 @@ func (w *Watch) deliver(ctx context.Context, q enqueue.Queue, e informerEvent, v
 		w.progress.advance(e.object)
 		v = dropped
 	}
-	if v != dropped || c.observeOnly && w.Rule.filtersPass(ask) {
-		if e.queue = w.queueFor(&e, v == dropped); w.mayPostpone(&e, v) {
-			e.queue.update = &postponable{watch: w}
+	if v != dropped || c.observeOnly && w.Rule.passesObserved(&e, ask) {
+		if e.queue = w.queueFor(&e, v == dropped); v == binding && e.queue.update != nil {
+			e.queue.update.binding = true
 		}
 	}
 	// A resync comes from the cache itself, even while the watch is disconnected.
-	live, written, ours := e.kind != journal.Resync && c.instrumented, false, false
-	if live {
+	written := false
+	if e.kind != journal.Resync && c.instrumented {
 		if w.informer.Stalled.Load() {
 			w.informer.Stalled.Store(false)
 		}
@@ -124,37 +127,23 @@ func (w *Watch) deliver(ctx context.Context, q enqueue.Queue, e informerEvent, v
 		written = c.ledger.count(w, e.object) || len(e.misled) > 0
 	}
 	if written {
-		ours = w.deliverWritten(ctx, e, v, hand)
+		w.deliverWritten(ctx, e, v, hand)
 	} else {
 		w.account.Count(e.queue != nil && w.handle(ctx, &e, e.queue, hand) && v != dropped)
 	}
 	if c.observeOnly {
 		w.progress.advance(e.object)
 	}
-	if !w.Rule.Primary {
-		return
-	}
-	if live && e.queue == nil && !ours && e.before != nil {
-		w.warnOfForeignStatus(e.before, e.object)
-	}
-	if c.pacer.AllowAnnotations && (e.kind == journal.Delete || !pace.Paused(e.object)) {
-		w.resume(&e)
+	if w.Rule.Primary {
+		w.resume(&e, paused, pace.Paused)
+		if !e.excluded {
+			w.resume(&e, excluded, w.Rule.excludes)
+		}
 	}
 }
 
-// resume releases the requests for an object that is not paused, or is gone.
-func (w *Watch) resume(e *informerEvent) {
-	g := w.controller.Load().gate
-	g.release(requestFor(e.object), paused)
-	// A handler may give the request for a cluster-scoped object any namespace, since the cache ignores it.
-	if !w.namespaced && pace.Paused(cmp.Or(e.before, e.object)) {
-		g.releaseSome(paused, func(request reconcile.Request) bool { return request.Name == e.object.GetName() })
-	}
-}
-
-// deliverWritten delivers an event for an object that the controller has written. It reports whether that write may
-// have caused the event.
-func (w *Watch) deliverWritten(ctx context.Context, e informerEvent, v verdict, hand hand) (ours bool) {
+// deliverWritten delivers an event for an object that the controller has written.
+func (w *Watch) deliverWritten(ctx context.Context, e informerEvent, v verdict, hand hand) {
 	passes := false
 	if e.queue != nil {
 		e.adds, passes = w.collect(ctx, &e, hand)
@@ -163,9 +152,7 @@ func (w *Watch) deliverWritten(ctx context.Context, e informerEvent, v verdict, 
 	if e.uncounted = e.droppable && len(e.adds) == 1; !e.uncounted {
 		w.account.Count(passes && v != dropped)
 	}
-	decisions, inFlight := w.controller.Load().ledger.observe(w, &e)
-	w.carryOut(decisions)
-	return inFlight || slices.ContainsFunc(decisions, func(d decision) bool { return d.own != nil || d.late != nil })
+	w.carryOut(w.controller.Load().ledger.observe(w, &e))
 }
 
 // collect calls handle, and returns what the handler adds instead of queueing it. Anything that the handler adds later,
@@ -212,9 +199,10 @@ func (w *Watch) handle(ctx context.Context, e *informerEvent, q enqueue.Queue, h
 func (w *Watch) queueFor(e *informerEvent, unwanted bool) *eventQueue {
 	q := w.controller.Load().queueFor(journal.Cause{
 		Watch: w.account, Event: e.kind, Object: client.ObjectKeyFromObject(e.object), Unwanted: unwanted,
+		Unasked: w.tracked != nil,
 	})
 	if e.before != nil {
-		q.before, q.after, q.cause.Diff = e.before, e.object, journal.NewDiff(e.before, e.object)
+		q.update = &update{watch: w, before: e.before, after: e.object}
 	}
 	return q
 }

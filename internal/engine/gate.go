@@ -1,12 +1,11 @@
 package engine
 
 import (
-	"fmt"
-	"maps"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -14,25 +13,8 @@ import (
 	"github.com/quietwatch/quietwatch/internal/compact"
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/harness"
+	"github.com/quietwatch/quietwatch/internal/metrics"
 )
-
-// reason is why a request may not be reconciled yet.
-type reason int
-
-const (
-	ready     reason = iota
-	delayed          // its events are debounced or damped; a requeue or a retry is not held
-	postponed        // its events repeat; a requeue, a retry or any other event is not held
-	ownWrites        // the cache does not hold its earlier writes
-	paused
-)
-
-func (r reason) String() string {
-	return [...]string{"nothing", "a delayed event", "a repeat", "the events of its own writes", "the end of a pause"}[r]
-}
-
-// due reports whether a request that is parked for this reason has come out of the queue.
-func (r reason) due() bool { return r == ownWrites || r == paused }
 
 // admission reports whether a request that is due may be reconciled now. If not, it is called again when the request is
 // released, or at the returned time if that is not zero.
@@ -47,22 +29,21 @@ type gate struct {
 	controller string
 	admission  admission
 	hooks      harness.Hooks
+	starving   starving
+	delays     [len(reasons)]prometheus.Observer
 
 	mu      sync.Mutex
 	parked  compact.Map[reconcile.Request, *parked]
+	counts  [len(reasons)]atomic.Int32 // of the parked requests; read without the lock
 	stopped bool
 }
 
-type parked struct {
-	reason   reason
-	priority int
-	until    time.Time
-	timer    *time.Timer // nil during a pause
-	idle     func()      // tells the harness that the wait is over
-}
-
 func newGate(controller string, admission admission) *gate {
-	return &gate{controller: controller, admission: admission, hooks: harness.None{}}
+	g := &gate{controller: controller, admission: admission, hooks: harness.None{}}
+	for why := ready + 1; int(why) < len(reasons); why++ {
+		g.delays[why] = metrics.Delays.WithLabelValues(controller, reasons[why].label)
+	}
+	return g
 }
 
 func (g *gate) wrap(q enqueue.Queue) {
@@ -79,6 +60,9 @@ func (g *gate) Observe(hooks harness.Hooks, wrap func(harness.Queue) harness.Que
 // AddWithOpts adds straight to the queue. The controller calls it for requeues and retries.
 func (g *gate) AddWithOpts(opts priorityqueue.AddOpts, requests ...reconcile.Request) {
 	if g.prioritized != nil {
+		for _, request := range requests {
+			g.starving.add(request, opts)
+		}
 		g.prioritized.AddWithOpts(opts, requests...)
 		return
 	}
@@ -103,7 +87,7 @@ func (g *gate) addEvent(request reconcile.Request, opts priorityqueue.AddOpts, d
 		opts.After = max(opts.After, delay)
 		g.AddWithOpts(opts, request)
 	case delay > 0:
-		g.park(request, delayed, priority, time.Now().Add(delay))
+		g.park(request, paced, priority, time.Now().Add(delay))
 	case !g.merge(request, priority):
 		g.AddWithOpts(opts, request)
 	}
@@ -114,7 +98,7 @@ func (g *gate) merge(request reconcile.Request, priority int) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	p := g.parked.Get(request)
-	if p == nil || !p.reason.due() {
+	if p == nil || !reasons[p.reason].holdsAll {
 		return false
 	}
 	p.priority = max(p.priority, priority)
@@ -129,19 +113,14 @@ func (g *gate) Get() (reconcile.Request, bool) {
 // GetWithPriority returns the next request that may be reconciled, and parks those that must wait.
 func (g *gate) GetWithPriority() (request reconcile.Request, priority int, shutDown bool) {
 	for {
-		if g.prioritized != nil {
-			request, priority, shutDown = g.prioritized.GetWithPriority()
-		} else {
-			request, shutDown = g.Queue.Get()
-		}
-		if shutDown {
+		if request, priority, shutDown = g.next(); shutDown {
 			return request, priority, true
 		}
 		why, until := g.admission(request)
 		if why == ready {
 			if p := g.take(request, func(*parked) bool { return true }); p != nil { // This reconcile covers its events.
 				priority = max(priority, p.priority)
-				p.idle()
+				g.finish(p)
 			}
 			return request, priority, false
 		}
@@ -153,106 +132,18 @@ func (g *gate) GetWithPriority() (request reconcile.Request, priority int, shutD
 	}
 }
 
-func (g *gate) park(request reconcile.Request, why reason, priority int, until time.Time) {
-	p := &parked{reason: why, priority: priority, until: until, idle: func() {}}
-	if why == delayed || why == ownWrites {
-		p.idle = g.hooks.Busy(fmt.Sprintf("controller %q has parked %s for %s", g.controller, request, why))
+// next takes a request from the queue.
+func (g *gate) next() (request reconcile.Request, priority int, shutDown bool) {
+	if g.prioritized == nil {
+		request, shutDown = g.Queue.Get()
+		return request, 0, shutDown
 	}
-	if unused := g.store(request, p); unused != nil {
-		unused.idle()
+	// A step of a test holds requeues back although they are due, and it empties the queue anyway.
+	if oldest, starves := g.starving.next(); starves && !g.hooks.Stepping() {
+		g.prioritized.AddWithOpts(priorityqueue.AddOpts{Priority: ptr.To(promoted)}, oldest)
 	}
-}
-
-// store parks p, or merges it into what is parked already. It returns the one of the two that is not kept.
-func (g *gate) store(request reconcile.Request, p *parked) (unused *parked) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.stopped {
-		return p
-	}
-	earlier := g.parked.Get(request)
-	if earlier != nil {
-		p.priority = max(p.priority, earlier.priority)
-		if earlier.outranks(p) {
-			earlier.priority = p.priority
-			return p
-		}
-		earlier.stopTimer()
-	}
-	if g.parked.Set(request, p); !p.until.IsZero() {
-		p.timer = time.AfterFunc(time.Until(p.until), func() {
-			g.releaseIf(request, func(other *parked) bool { return other == p })
-		})
-	}
-	return earlier
-}
-
-// outranks reports whether the request stays parked as p, and not as next. A pacing delay replaces a postponement.
-func (p *parked) outranks(next *parked) bool {
-	switch {
-	case next.reason.due():
-		return false
-	case p.reason == next.reason:
-		return !next.until.Before(p.until)
-	}
-	return p.reason != postponed
-}
-
-// postpone parks a request for an event that repeats.
-func (g *gate) postpone(request reconcile.Request, priority int, delay time.Duration) {
-	if g.park(request, postponed, priority, time.Now().Add(delay)); g.hooks.Stepping() {
-		g.release(request, postponed)
-	}
-}
-
-// ReleasePostponed implements harness.Gate.
-func (g *gate) ReleasePostponed() { g.releaseAll(postponed) }
-
-// release adds the request to the queue again, if it is parked for this reason.
-func (g *gate) release(request reconcile.Request, why reason) {
-	g.releaseIf(request, func(p *parked) bool { return p.reason == why })
-}
-
-// releaseAll releases every request that is parked for this reason.
-func (g *gate) releaseAll(why reason) {
-	g.releaseSome(why, func(reconcile.Request) bool { return true })
-}
-
-func (g *gate) releaseSome(why reason, test func(reconcile.Request) bool) {
-	g.mu.Lock()
-	requests := slices.Collect(maps.Keys(g.parked.All()))
-	g.mu.Unlock()
-	for _, request := range requests {
-		if test(request) {
-			g.release(request, why)
-		}
-	}
-}
-
-func (g *gate) releaseIf(request reconcile.Request, test func(*parked) bool) {
-	if p := g.take(request, test); p != nil {
-		g.AddWithOpts(priorityqueue.AddOpts{Priority: ptr.To(p.priority)}, request)
-		p.idle()
-	}
-}
-
-// take removes a parked request that passes the test. The caller must call its idle.
-func (g *gate) take(request reconcile.Request, test func(*parked) bool) *parked {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	p := g.parked.Get(request)
-	if p == nil || !test(p) {
-		return nil
-	}
-	g.parked.Delete(request)
-	p.stopTimer()
-	return p
-}
-
-func (p *parked) stopTimer() {
-	if p.timer != nil {
-		p.timer.Stop()
-	}
+	request, priority, shutDown = g.prioritized.GetWithPriority()
+	return request, g.starving.taken(request, priority), shutDown
 }
 
 func (g *gate) ShutDown() {
@@ -263,15 +154,4 @@ func (g *gate) ShutDown() {
 func (g *gate) ShutDownWithDrain() {
 	g.stop()
 	g.Queue.ShutDownWithDrain()
-}
-
-func (g *gate) stop() {
-	g.mu.Lock()
-	dropped := g.parked
-	g.parked, g.stopped = compact.Map[reconcile.Request, *parked]{}, true
-	g.mu.Unlock()
-	for _, p := range dropped.All() {
-		p.stopTimer()
-		p.idle()
-	}
 }

@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -33,31 +35,37 @@ type intent struct {
 func newIntent(w *intercept.Write) *intent {
 	r := &intent{verb: w.Verb, patchType: w.PatchType}
 	switch {
-	case w.Verb == intercept.Create:
+	case w.Verb == intercept.Create, w.Verb == intercept.Delete:
 	case w.Verb == intercept.Update && w.Version != "":
 		r.lockedTo = w.Version
 	default:
 		r.body, _ = w.Body() // Without a body, the intent explains no event.
-		var sent metav1.PartialObjectMetadata
-		if yaml.Unmarshal(r.body, &sent) == nil {
-			r.lockedTo = sent.ResourceVersion
-		}
 	}
 	return r
+}
+
+// parseBody returns nil unless the body is an object, in JSON or, as an apply may be, in YAML.
+func parseBody(body []byte) (fields map[string]any) {
+	if converted, err := yaml.ToJSON(body); err != nil || json.Unmarshal(converted, &fields) != nil {
+		return nil
+	}
+	return fields
 }
 
 // explains reports whether this write alone changed the object from before to after. For a create, before is nil. It is
 // not enough that the reply had the resourceVersion of after: a no-op patch returns the current resourceVersion, which
 // may come from another writer. Blind is true if the objects may differ in fields that they do not show.
 func (r *intent) explains(before, after client.Object, blind bool) bool {
-	switch {
+	sent := parseBody(r.body)
+	lockedTo, _, _ := unstructured.NestedString(sent, "metadata", "resourceVersion")
+	switch lockedTo = cmp.Or(r.lockedTo, lockedTo); {
 	case before == nil:
 		// An apply created the object if it is the only entry in managedFields.
 		managers := after.GetManagedFields()
 		return r.verb == intercept.Create || r.patchType == types.ApplyPatchType &&
 			len(managers) == 1 && managers[0].Operation == metav1.ManagedFieldsOperationApply
-	case r.lockedTo != "":
-		return r.lockedTo == before.GetResourceVersion()
+	case lockedTo != "":
+		return lockedTo == before.GetResourceVersion()
 	case blind:
 		return false
 	}
@@ -68,11 +76,7 @@ func (r *intent) explains(before, after client.Object, blind bool) bool {
 	if r.patchType == types.JSONPatchType {
 		return jsonPatchGives(r.body, was, is)
 	}
-	var sent map[string]any
-	if yaml.Unmarshal(r.body, &sent) != nil || sent == nil {
-		return false
-	}
-	return r.accountsFor(sent, was, is)
+	return sent != nil && r.accountsFor(sent, was, is)
 }
 
 func jsonPatchGives(body []byte, was, is map[string]any) bool {

@@ -58,9 +58,7 @@ type flight struct {
 	stale    bool // a later reconcile began
 	runEnded bool
 
-	// These fields record what the ledger knew when the write was sent.
-	lastEvent uint64
-	doubted   bool // an earlier write of the request to the object got no answer
+	lastEvent uint64 // of its watch, when the write was sent
 }
 
 // heldEvent is an event whose decision for a request waits until that request's writes have returned.
@@ -86,14 +84,11 @@ func (f *flight) mayCause(w *Watch, obj client.Object) bool {
 }
 
 // send records a write before it is sent.
-func (l *ledger) send(f *flight, key client.ObjectKey, runEnded *atomic.Bool) {
+func (l *ledger) send(f *flight, runEnded *atomic.Bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.flights = append(l.flights, f)
 	f.lastEvent, f.runEnded = f.watch.lastEvent, runEnded.Load()
-	if e := l.objects.Get(objectID{f.watch, key})[f.request]; e != nil {
-		f.doubted = slices.ContainsFunc(e.writes, func(w *write) bool { return w.outcome == unanswered })
-	}
 }
 
 // reply ends a flight. W is nil if the write causes no event. Wake is true if the request must be woken, because there
@@ -135,7 +130,7 @@ func (l *ledger) record(id objectID, request reconcile.Request, w *write) {
 	e.writes = slices.DeleteFunc(e.writes, func(old *write) bool {
 		repeated := old.outcome == w.outcome && (w.outcome != stored || old.version == w.version)
 		if w.stale = w.stale || repeated && old.stale; repeated && w.outcome == stored {
-			w.intent = cmp.Or(old.intent, w.intent)
+			w.intent, w.writer = cmp.Or(old.intent, w.intent), old.writer
 		}
 		return repeated
 	})
@@ -184,8 +179,8 @@ func (l *ledger) count(w *Watch, obj client.Object) (concerned bool) {
 }
 
 // observe returns a decision for each request that wrote the event's object, and for each request that the event wakes.
-// A request with a write in flight gets its decision from reply instead. InFlight is true if there is one.
-func (l *ledger) observe(w *Watch, e *informerEvent) (decisions []decision, inFlight bool) {
+// A request with a write in flight gets its decision from reply instead.
+func (l *ledger) observe(w *Watch, e *informerEvent) (decisions []decision) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	held := map[reconcile.Request]*heldEvent{}
@@ -193,7 +188,7 @@ func (l *ledger) observe(w *Watch, e *informerEvent) (decisions []decision, inFl
 		if !f.mayCause(w, e.object) {
 			continue
 		}
-		if inFlight = true; len(f.held) == maxHeld {
+		if len(f.held) == maxHeld {
 			f.overflow = true
 			continue
 		}
@@ -210,7 +205,7 @@ func (l *ledger) observe(w *Watch, e *informerEvent) (decisions []decision, inFl
 			decisions = append(decisions, l.decide(w, e, request))
 		}
 	}
-	return decisions, inFlight
+	return decisions
 }
 
 func (l *ledger) decide(w *Watch, event *informerEvent, request reconcile.Request) decision {

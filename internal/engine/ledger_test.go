@@ -42,13 +42,13 @@ func at(version string) *corev1.ConfigMap {
 	}}
 }
 
-func update(version string) *informerEvent {
+func updateTo(version string) *informerEvent {
 	return &informerEvent{kind: journal.Update, object: at(version)}
 }
 
 func (b *books) begin() *flight {
 	f := &flight{watch: b.watch, request: theRequest, name: theKey.Name}
-	b.send(f, theKey, &atomic.Bool{})
+	b.send(f, &atomic.Bool{})
 	return f
 }
 
@@ -64,7 +64,7 @@ func (b *books) wrote(how outcome, version string) { b.end(b.begin(), how, versi
 // see returns the event's decision for the request, which is zero if there is none.
 func (b *books) see(e *informerEvent) decision {
 	if b.count(b.watch, e.object) {
-		if decisions, _ := b.observe(b.watch, e); len(decisions) > 0 {
+		if decisions := b.observe(b.watch, e); len(decisions) > 0 {
 			return decisions[0]
 		}
 	}
@@ -82,7 +82,7 @@ func (b *books) expectEmpty() {
 }
 
 func TestWhatAnEventMeansForAWrite(t *testing.T) {
-	replaced, terminating := update("7"), update("7")
+	replaced, terminating := updateTo("7"), updateTo("7")
 	replaced.object.SetUID("second")
 	terminating.object.SetDeletionTimestamp(ptr.To(metav1.Now()))
 	removal := &informerEvent{kind: journal.Delete, object: at("7")}
@@ -93,14 +93,14 @@ func TestWhatAnEventMeansForAWrite(t *testing.T) {
 		event            *informerEvent
 		own, wake, waits bool
 	}{
-		"an earlier version":              {stored, "5", update("4"), false, false, true},
-		"its version":                     {stored, "5", update("5"), true, false, false},
-		"a relist past it":                {stored, "5", update("12"), false, true, false},
+		"an earlier version":              {stored, "5", updateTo("4"), false, false, true},
+		"its version":                     {stored, "5", updateTo("5"), true, false, false},
+		"a relist past it":                {stored, "5", updateTo("12"), false, true, false},
 		"a relist that finds it gone":     {stored, "5", tombstone, false, true, false},
 		"it leaves the cache's selector":  {stored, "7", removal, false, false, false},
-		"no number, and the same":         {stored, "b", update("b"), true, false, false},
-		"no number, and another":          {stored, "b", update("a"), false, true, true},
-		"a delete, and the object stays":  {deleted, "5", update("6"), false, false, true},
+		"no number, and the same":         {stored, "b", updateTo("b"), true, false, false},
+		"no number, and another":          {stored, "b", updateTo("a"), false, true, true},
+		"a delete, and the object stays":  {deleted, "5", updateTo("6"), false, false, true},
 		"a delete, and it goes":           {deleted, "5", removal, false, false, false},
 		"a delete, and it is terminating": {deleted, "5", terminating, false, false, false},
 		"a delete, and it is replaced":    {deleted, "5", replaced, false, false, false},
@@ -123,8 +123,8 @@ func TestWhatAnEventMeansForAWrite(t *testing.T) {
 func TestAnEventThatComesBeforeTheReplyIsDecidedWithIt(t *testing.T) {
 	withBooks(t, func(b *books) {
 		first, second := b.begin(), b.begin()
-		b.Expect(b.see(update("5")).event).To(BeNil())
-		b.Expect(b.see(update("6")).event).To(BeNil())
+		b.Expect(b.see(updateTo("5")).event).To(BeNil())
+		b.Expect(b.see(updateTo("6")).event).To(BeNil())
 		b.Expect(b.end(second, stored, "6")).To(BeEmpty())
 		decisions := b.end(first, stored, "5")
 		b.Expect(decisions).To(HaveLen(2))
@@ -142,7 +142,7 @@ func TestTheEventOfAWriteWakesOnlyIfAReconcileBeganWithoutIt(t *testing.T) {
 		b.beginRun(theRequest)
 		b.end(inFlight, stored, "6")
 		b.wrote(stored, "7")
-		b.Expect([]bool{b.see(update("5")).wake, b.see(update("6")).wake, b.see(update("7")).wake}).
+		b.Expect([]bool{b.see(updateTo("5")).wake, b.see(updateTo("6")).wake, b.see(updateTo("7")).wake}).
 			To(Equal([]bool{true, true, false}))
 	})
 }
@@ -151,12 +151,12 @@ func TestAConflictWakesOnceUnlessARetryComes(t *testing.T) {
 	withBooks(t, func(b *books) {
 		b.wrote(conflicted, "5")
 		b.Expect(b.endRun(theRequest, false, time.Time{})).To(BeEmpty())
-		b.Expect([]bool{b.waits(), b.see(update("5")).wake, b.see(update("6")).wake, b.see(update("7")).wake}).
+		b.Expect([]bool{b.waits(), b.see(updateTo("5")).wake, b.see(updateTo("6")).wake, b.see(updateTo("7")).wake}).
 			To(Equal([]bool{false, false, true, false}))
 
 		for _, retried := range []bool{false, true} {
 			b.wrote(conflicted, "7")
-			b.Expect(b.see(update("8")).wake).To(BeFalse(), "the reconcile may yet return an error")
+			b.Expect(b.see(updateTo("8")).wake).To(BeFalse(), "the reconcile may yet return an error")
 			b.Expect(len(b.endRun(theRequest, retried, time.Time{})) > 0).To(Equal(!retried))
 			b.expectEmpty()
 		}
@@ -169,9 +169,9 @@ func TestAnUnansweredWriteOutlastsOtherEvents(t *testing.T) {
 		b.Expect(b.waits()).To(BeFalse())
 		for _, version := range []string{"5", "6", "7"} {
 			time.Sleep(lateWindow / 2)
-			b.Expect(b.see(update(version)).late).NotTo(BeNil())
+			b.Expect(b.see(updateTo(version)).late).NotTo(BeNil())
 		}
-		b.Expect(b.see(update("8")).late).To(BeNil())
+		b.Expect(b.see(updateTo("8")).late).To(BeNil())
 		b.expectEmpty()
 	})
 }
@@ -227,7 +227,7 @@ func TestTheLedgerIsBounded(t *testing.T) {
 	withBooks(t, func(b *books) {
 		f := b.begin()
 		for version := range 2 * maxHeld {
-			b.see(update(fmt.Sprint(version + 1)))
+			b.see(updateTo(fmt.Sprint(version + 1)))
 		}
 		decisions, wake := b.reply(f, theKey, &write{version: fmt.Sprint(2 * maxHeld), replied: time.Now(), awaited: true})
 		b.Expect(decisions).To(HaveLen(maxHeld))

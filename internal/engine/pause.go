@@ -9,7 +9,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/journal"
-	"github.com/quietwatch/quietwatch/internal/object/compare"
 	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
 
@@ -65,12 +64,12 @@ func (r *run) wokenByOthers() bool {
 // that read each other would otherwise keep ending each other's pause.
 func (q *eventQueue) showsOthersFailure(request reconcile.Request) bool {
 	p := q.controller.pausing.Load()
-	if p == nil || q.before == nil || q.cause.Object == request.NamespacedName ||
+	if p == nil || q.update == nil || q.cause.Object == request.NamespacedName ||
 		q.cause.Watch.Kind().GroupKind() != p.kind {
 		return false
 	}
-	paths, more := compare.Substance.Diff(q.before, q.after, 2)
-	return !more && len(paths) > 0 && !slices.ContainsFunc(paths, func(path string) bool {
+	diff := q.update.diff
+	return !diff.More && len(diff.Paths) > 0 && !slices.ContainsFunc(diff.Paths, func(path string) bool {
 		return path != p.path && path != "status.conditions[*].message"
 	})
 }

@@ -5,7 +5,6 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -14,20 +13,15 @@ import (
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/metrics"
 	"github.com/quietwatch/quietwatch/internal/object"
-	"github.com/quietwatch/quietwatch/internal/object/compare"
-	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
-	"github.com/quietwatch/quietwatch/internal/pace"
+	"github.com/quietwatch/quietwatch/internal/postpone"
 )
-
-// maxWarnedPaths keeps a warning to one readable line.
-const maxWarnedPaths = 10
 
 // putGateBefore changes the options so that the gate wraps the queue that they would create. controller-runtime does
 // not expose its default queue, so this creates that queue in the same way.
 func putGateBefore(options *controller.Options, g *gate) {
 	newQueue, log, prioritized := options.NewQueue, options.Logger, ptr.Deref(options.UsePriorityQueue, true)
 	options.NewQueue = func(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) enqueue.Queue {
-		switch {
+		switch limiter = (watchedLimiter{limiter, &g.starving}); {
 		case newQueue != nil:
 			g.wrap(newQueue(name, limiter))
 		case prioritized:
@@ -42,38 +36,12 @@ func putGateBefore(options *controller.Options, g *gate) {
 	}
 }
 
-// admission tells the gate whether and why it must hold a request that is due.
-func (c *Controller) admission(request reconcile.Request) (reason, time.Time) {
-	if pace.Paused(c.annotated(request)) {
-		return paused, time.Time{}
-	}
-	until, stalled := c.ledger.waitUntil(request)
-	if stalled != nil {
-		c.log.Info("A watch did not deliver the controller's own write in time. Reconciles may read a stale cache "+
-			"until it delivers again", "watch", stalled.Name, "request", request.NamespacedName, "waited", maxWait.String())
-		c.gate.releaseAll(ownWrites)
-	}
-	if until.IsZero() {
-		return ready, until
-	}
-	return ownWrites, until
-}
-
-// annotated returns the request's For object, if it exists and the policy allows annotations.
-func (c *Controller) annotated(request reconcile.Request) client.Object {
-	if !c.pacer.AllowAnnotations || c.primary == nil {
-		return nil
-	}
-	return c.primary.get(request.NamespacedName)
-}
-
-// eventQueue is the queue as a source or a handler sees it. It notes the cause of each add, and paces it.
+// eventQueue is the queue as a source or a handler sees it. It notes the cause of each add, and delays it if need be.
 type eventQueue struct {
 	*gate
-	controller    *Controller
-	cause         journal.Cause
-	before, after client.Object // of an update
-	update        *postponable  // nil unless Adaptive may postpone the event
+	controller *Controller
+	cause      journal.Cause
+	update     *update // nil for any other event
 }
 
 func (c *Controller) queueFor(cause journal.Cause) *eventQueue {
@@ -92,34 +60,56 @@ func (q *eventQueue) AddRateLimited(request reconcile.Request) {
 
 func (q *eventQueue) AddWithOpts(opts priorityqueue.AddOpts, requests ...reconcile.Request) {
 	for _, request := range requests {
-		q.add(request, opts, ordinary)
+		q.add(request, opts, origin{})
 	}
 }
 
-// urgency is what the ledger knows about an event, for one request.
-type urgency int
+// origin is what the ledger knows about an event, for one request.
+type origin struct {
+	writer postpone.Writer
+	alone  bool // the event shows nothing but the request's own write
+	urgent bool // it must not be postponed
+}
 
-const (
-	ordinary urgency = iota
-	ownWrite         // it is the request's own
-	urgent           // it must not be postponed
-)
-
-func (q *eventQueue) add(request reconcile.Request, opts priorityqueue.AddOpts, u urgency) {
+func (q *eventQueue) add(request reconcile.Request, opts priorityqueue.AddOpts, o origin) {
+	c, cause, u := q.controller, q.cause, q.update
+	var d postpone.Decision
+	if u != nil {
+		u.listed.Do(u.list)
+		facts := u.facts
+		facts.Writer, facts.Alone = max(facts.Writer, o.writer), o.alone
+		facts.Urgent = facts.Urgent || o.urgent || !isImmediate(opts) || u.selected.Has(request)
+		d, cause.Diff = c.postponer.Decide(request, facts), u.diff
+	}
+	switch d.Verdict {
+	case postpone.Drop:
+		return
+	case postpone.AskAgain:
+		c.running.afterEnd(request, func() { q.add(request, opts, o) })
+		return
+	}
 	var delay time.Duration
 	if !opts.RateLimited && !q.hooks.Unpaced() {
 		var hot bool
-		if delay, hot = q.controller.pacer.Delay(request); hot {
+		if delay, hot = c.pacer.Delay(request); hot {
 			q.warnOfHotLoop(request)
 		}
 	}
-	if q.update != nil && u != urgent && isImmediate(opts) && q.postponeRepeat(request, opts, u, delay) {
+	cause.Own = o.writer == postpone.Own || q.showsOthersFailure(request)
+	if d.Wait <= delay {
+		c.journal.Note(request, &cause)
+		q.addEvent(request, opts, delay)
 		return
 	}
-	cause := q.cause
-	cause.Own = u == ownWrite || q.showsOthersFailure(request)
-	q.controller.journal.Note(request, &cause)
-	q.addEvent(request, opts, delay)
+	// Upstream's builder would have reconciled it by now. That is wrong only once its object becomes excluded.
+	cause.Postponed, cause.Unasked = true, cause.Unasked || !u.findsExcluded(request)
+	u.counted.Do(func() { c.journal.Postponed(cause.Watch, u.facts.Changes) })
+	c.journal.Note(request, &cause)
+	why := repeating
+	if d.Verdict == postpone.Loop {
+		why = looping
+	}
+	q.postpone(request, why, ptr.Deref(opts.Priority, 0), d.Wait, o.writer >= postpone.Claimed)
 }
 
 func isImmediate(opts priorityqueue.AddOpts) bool { return opts.After <= 0 && !opts.RateLimited }
@@ -130,10 +120,9 @@ func (q *eventQueue) warnOfHotLoop(request reconcile.Request) {
 	details := []any{
 		"request", request.NamespacedName, "minInterval", c.pacer.MinInterval.String(), "watch", q.cause.Watch,
 	}
-	if q.before != nil {
-		paths, _ := compare.Substance.DiffPaths(q.before, q.after, maxWarnedPaths)
-		details = append(details, "object", q.cause.Object, "paths", fieldpath.Strings(paths),
-			"fieldManagers", object.Managers(paths, q.before, q.after))
+	if u := q.update; u != nil {
+		details = append(details, "object", q.cause.Object, "paths", u.diff.Paths,
+			"fieldManagers", object.Managers(u.facts.Changes, u.before, u.after))
 	}
 	c.log.Info("Warning: a request keeps waking, so it is now reconciled only once per minInterval. No event is lost. "+
 		"Look for two writers that undo each other's changes, or a write that is different each time", details...)

@@ -1,13 +1,12 @@
 package engine
 
 import (
-	"cmp"
 	"reflect"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/internal/intercept"
@@ -25,28 +24,45 @@ type writtenObject struct {
 	key  client.ObjectKey
 }
 
-// judge counts a write by its result, and tells Adaptive whether it was work. It sends no API request of its own.
-func (r *run) judge(sent *intercept.Write, watches []*Watch) (done func(intercept.Reply)) {
-	c := r.controller
-	var before client.Object
+// cachedObject is an object as one watch shows it. Both fields are nil if no watch has it.
+type cachedObject struct {
+	watch  *Watch
+	object client.Object
+}
+
+// cachedIn prefers a watch that shows more than the metadata.
+func cachedIn(watches []*Watch, key client.ObjectKey) (found cachedObject) {
 	for _, w := range watches {
-		if before == nil || object.IsMetadata(before) {
-			before = cmp.Or(w.peek(w.keyOf(sent.Key)), before)
+		if found.object == nil || object.IsMetadata(found.object) {
+			if obj := w.peek(w.keyOf(key)); obj != nil {
+				found = cachedObject{w, obj}
+			}
 		}
 	}
-	learning := c.repeats != nil && !r.worked.Load() && !object.StoresNoState(sent.Kind.GroupKind())
-	var patch object.Patch
-	if learning && before != nil {
-		patch = patchOf(sent)
+	return found
+}
+
+// judge counts a write by its result, and notes whether it was work. It sends no API request of its own.
+func (r *run) judge(sent *intercept.Write, before cachedObject, claimed bool) (done func(intercept.Reply)) {
+	c := r.controller
+	if sent.Verb == intercept.Patch {
+		_, _ = sent.Body() // The reply will overwrite the object from which a patch is made.
 	}
 	return func(reply intercept.Reply) {
-		result := c.resultOf(sent, reply, before)
-		c.journal.Wrote(sent.Kind.GroupKind(), result)
-		switch {
-		case !learning, result == journal.Unchanged, reply.Refused():
-		case result == journal.Changed && changedOnlyNoise(sent, patch, before, reply.Object):
-			r.wroteNoise.Store(true)
-		default:
+		result := c.resultOf(sent, reply, before.object)
+		if !claimed {
+			c.journal.Wrote(sent.Kind.GroupKind(), result)
+		}
+		if r.worked.Load() || result == journal.Unchanged || reply.Refused() || object.StoresNoState(sent.Kind.GroupKind()) {
+			return
+		}
+		effect := object.Effect{Whole: true}
+		if result == journal.Changed {
+			effect = effectOf(sent, before.object, reply.Object)
+		}
+		beyondRestamp := slices.ContainsFunc(effect.Changes, func(c compare.Change) bool { return !c.Restamps(r.journal.Began) })
+		if effect.Whole || beyondRestamp &&
+			(!claimed || !c.postponer.Background(r.request, before.watch.factsOf(before.object, effect.Changes))) {
 			r.worked.Store(true)
 		}
 	}
@@ -77,20 +93,20 @@ func (c *Controller) resultOf(sent *intercept.Write, reply intercept.Reply, befo
 	return journal.Changed
 }
 
-// changedOnlyNoise reports whether a write changed only noise. It returns false if that is unknown.
-func changedOnlyNoise(sent *intercept.Write, patch object.Patch, before, after client.Object) bool {
+// effectOf returns what a write has changed. If that is unknown, the effect is Whole.
+func effectOf(sent *intercept.Write, before, after client.Object) object.Effect {
 	if before == nil || object.IsMetadata(before) || object.IsMetadata(after) || sent.SeparateBody ||
 		sent.Verb != intercept.Update && sent.Verb != intercept.Patch || lostLastFinalizer(after) {
-		return false
+		return object.Effect{Whole: true}
 	}
 	if reflect.TypeOf(before) != reflect.TypeOf(after) { // A Go type and the server write empty values differently.
 		converted := object.Empty(before)
 		if object.Convert(after, converted) != nil {
-			return false
+			return object.Effect{Whole: true}
 		}
 		after = converted
 	}
-	return !compare.Substance.Differs(before, after) || !object.EffectOf(before, after, patch).Changed()
+	return object.EffectOf(before, after, patchOf(sent))
 }
 
 // patchOf returns the write as a patch. The patch has no body if the write may change fields that it does not list.
@@ -98,7 +114,7 @@ func patchOf(sent *intercept.Write) object.Patch {
 	patch := object.Patch{Type: sent.PatchType}
 	if sent.Verb == intercept.Patch && sent.PatchType != types.JSONPatchType {
 		body, _ := sent.Body()
-		_ = yaml.Unmarshal(body, &patch.Body) // If this fails, so does the write.
+		patch.Body = parseBody(body)
 	}
 	return patch
 }

@@ -8,10 +8,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
-	"github.com/quietwatch/quietwatch/internal/advice"
 	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/object/compare"
+	"github.com/quietwatch/quietwatch/internal/postpone"
 	"github.com/quietwatch/quietwatch/internal/recovery"
 	"github.com/quietwatch/quietwatch/predicates"
 )
@@ -22,9 +22,8 @@ type Rule struct {
 	Change  predicates.Change
 	Filters []predicate.Predicate
 
-	Primary  bool // it is the For watch's
-	Unstated bool // Change is the default
-	Stated   bool // the watch has When or Loud, so Adaptive leaves it alone
+	Primary bool // it is the For watch's
+	Choice  postpone.Choice
 	// Repointed has a function for each reference of the For kind.
 	Repointed []func(ctx context.Context, before, after client.Object) bool
 
@@ -32,24 +31,12 @@ type Rule struct {
 	panics    recovery.Guard
 }
 
-// adapt removes the default rule, for Adaptive.
-func (r *Rule) adapt() {
-	if r.Unstated && !r.Stated {
-		r.Change, r.Unstated = predicates.Change{}, false
-	}
-}
-
-// describe returns the rule as text. If adaptive is true, it describes the rule as it will be under Adaptive.
-func (r *Rule) describe(adaptive bool) string {
+func (r *Rule) describe() string {
 	var parts []string
 	if r.Where != nil {
 		parts = append(parts, "where "+r.Where.String())
 	}
 	switch {
-	case r.Unstated && adaptive && !r.Stated:
-		parts = append(parts, "every event")
-	case r.Unstated:
-		parts = append(parts, "when "+r.Change.String()+" (default)")
 	case r.Change != predicates.Change{}:
 		parts = append(parts, "when "+r.Change.String())
 	case len(r.Filters) == 0:
@@ -61,7 +48,7 @@ func (r *Rule) describe(adaptive bool) string {
 	if len(r.Repointed) > 0 {
 		parts = append(parts, "or when a reference changes")
 	}
-	if r.transform == intercept.OwnTransform {
+	if r.transform == intercept.OwnTransform && r.Change != (predicates.Change{}) {
 		parts = append(parts, "or when the cache's transform may hide a change")
 	}
 	return strings.Join(parts, ", ")
@@ -73,6 +60,12 @@ func (r *Rule) judgeLifecycle(obj client.Object, ask func(predicate.Predicate) b
 		return passed
 	}
 	return dropped
+}
+
+// passesObserved reports whether an event that the rule dropped passes under ObserveOnly. That keeps the scopes and the
+// filters in force, because they may keep another controller's objects away.
+func (r *Rule) passesObserved(e *informerEvent, ask func(predicate.Predicate) bool) bool {
+	return (r.covers(e.object) || e.before != nil && r.covers(e.before)) && r.filtersPass(ask)
 }
 
 // verdict is a rule's decision about an event.
@@ -122,28 +115,24 @@ func (r *Rule) hidesChange(before, after client.Object) bool {
 }
 
 // disowns reports whether a For object belongs to another controller, because the filters reject its create, delete and
-// generic events.
+// generic events. It asks about the generic event first, because some predicates act on creates and deletes.
 func (r *Rule) disowns(obj client.Object) bool {
 	return r.Primary && len(r.Filters) > 0 &&
+		!r.filtersPass(func(p predicate.Predicate) bool { return p.Generic(event.GenericEvent{Object: obj}) }) &&
 		!r.filtersPass(func(p predicate.Predicate) bool { return p.Create(event.CreateEvent{Object: obj}) }) &&
-		!r.filtersPass(func(p predicate.Predicate) bool { return p.Delete(event.DeleteEvent{Object: obj}) }) &&
-		!r.filtersPass(func(p predicate.Predicate) bool { return p.Generic(event.GenericEvent{Object: obj}) })
+		!r.filtersPass(func(p predicate.Predicate) bool { return p.Delete(event.DeleteEvent{Object: obj}) })
 }
 
-// advise asks this module's predicates for their warnings.
-func (r *Rule) advise(probe *advice.Probe) {
-	parts := append([]predicate.Predicate{r.Change}, r.Filters...)
-	if r.Where != nil {
-		parts = append(parts, *r.Where)
-	}
-	for _, part := range parts {
-		switch part := part.(type) {
-		case predicates.Change:
-			_ = part.Validate(probe)
-		case predicates.Scope:
-			_ = part.Validate(probe)
-		}
-	}
+// excludes reports whether a For object is paused, or belongs to another controller.
+func (r *Rule) excludes(obj client.Object) bool { return !r.covers(obj) || r.disowns(obj) }
+
+func (r *Rule) mayExclude() bool {
+	return r.Where != nil || len(r.Filters) > 0 || r.Change != predicates.Change{}
+}
+
+// covers reports whether the object is within Where, and within the scope of a Scope.When.
+func (r *Rule) covers(obj client.Object) bool {
+	return r.inScope(obj) && r.Change.Generic(event.GenericEvent{Object: obj})
 }
 
 func (r *Rule) inScope(obj client.Object) bool {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/pace"
+	"github.com/quietwatch/quietwatch/internal/postpone"
 	"github.com/quietwatch/quietwatch/internal/report"
 	"github.com/quietwatch/quietwatch/internal/runctx"
 	"github.com/quietwatch/quietwatch/internal/tracking"
@@ -29,14 +30,15 @@ type run struct {
 	reads        *tracking.Run // nil without WatchesReads
 	trial        *trial        // nil unless the rules would have dropped it
 	eventsBefore uint64        // see ledger.beginRun
+	postponing   postpone.Reconcile
+	afterEnd     []func() // guarded by the lock of running
 
 	// The reconciler may use several goroutines, and one of them may outlive it.
-	drift              atomic.Pointer[time.Duration]
-	droppedStatus      atomic.Bool
-	worked, wroteNoise atomic.Bool // for Adaptive
-	askedOfPause       atomic.Bool
-	heldByPause        atomic.Bool // so it did not repeat the reads of the failed attempt
-	ended              atomic.Bool
+	drift         atomic.Pointer[time.Duration]
+	wrote, worked atomic.Bool
+	askedOfPause  atomic.Bool
+	heldByPause   atomic.Bool // so it did not repeat the reads of the failed attempt
+	ended         atomic.Bool
 }
 
 func (r *run) Value(key any) any {
@@ -48,6 +50,9 @@ func (r *run) Value(key any) any {
 
 // Causes is for explain.Causes.
 func (r *run) Causes() []journal.Explanation { return r.journal.Causes() }
+
+// NoteWork is for pacing.NoteWork.
+func (r *run) NoteWork() { r.worked.Store(true) }
 
 // SetDrift is for pacing.DriftAfter.
 func (r *run) SetDrift(d time.Duration) { r.drift.Store(&d) }
@@ -85,12 +90,11 @@ func (c *Controller) begin(ctx context.Context, request reconcile.Request) *run 
 		log.FromContext(ctx).V(1).Info("The request was woken", "causes", causes)
 	}
 	r.eventsBefore = c.ledger.beginRun(request)
-	if c.repeats != nil {
-		c.repeats.Begin(request)
-	}
 	if c.tracker != nil {
 		r.reads = c.tracker.Begin(request)
 	}
+	c.running.add(r)
+	r.postponing = c.postponer.Begin(request, postpone.Start{Timer: r.journal.Timer, Pathless: r.journal.Pathless()})
 	return r
 }
 
@@ -102,9 +106,6 @@ func (r *run) end(ending pace.Ending, out pace.Outcome) {
 		//nolint:staticcheck // Upstream still honours Requeue.
 		r.reads.End(ending.Err == nil && !ending.Result.Requeue && !r.heldByPause.Load())
 	}
-	if c.repeats != nil {
-		r.learn(ending.Err != nil)
-	}
 	if r.trial != nil && r.trial.changed.Load() != nil {
 		r.reportMiss()
 	}
@@ -113,6 +114,13 @@ func (r *run) end(ending pace.Ending, out pace.Outcome) {
 		r.carryCause()
 	}
 	r.journal.End(name, next, out.Result.RequeueAfter)
+	if c.postponer.End(r.postponing, postpone.Outcome{
+		Wrote: r.wrote.Load(), Worked: r.worked.Load(), Failed: ending.Err != nil,
+		Requeue: next == journal.Requeue || next == journal.Waiting, Retry: next == journal.Retry,
+	}) {
+		c.gate.releasePostponed(r.request)
+	}
+	c.running.remove(r)
 
 	var deadline time.Time
 	if after := ending.Deadline(); after > 0 {
@@ -120,9 +128,6 @@ func (r *run) end(ending pace.Ending, out pace.Outcome) {
 	}
 	for _, id := range c.ledger.endRun(r.request, ending.Err != nil && next == journal.Retry, deadline) {
 		c.wake(id, r.request)
-	}
-	if ending.Err == nil && (next == "" || next == journal.Drift) {
-		r.warnOfOwnStatus()
 	}
 }
 

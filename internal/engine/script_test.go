@@ -22,6 +22,7 @@ import (
 	"github.com/quietwatch/quietwatch/builder"
 	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 	"github.com/quietwatch/quietwatch/internal/testing/testcache"
+	"github.com/quietwatch/quietwatch/predicates"
 )
 
 // scriptedClient answers each write with the next version, from 2 on, or with its error. The test sends the events.
@@ -57,6 +58,7 @@ func (c *scriptedClient) Delete(_ context.Context, obj client.Object, _ ...clien
 // script is a controller in a bubble, whose reconciler may make any write. Every field is optional.
 type script struct {
 	primary   client.Object // the default is a Widget
+	unruled   bool          // For has no rule, in place of noStatus
 	chain     chain
 	cache     cache.Options
 	objects   []client.Object // those that the cache starts with
@@ -83,7 +85,11 @@ func (s script) play(t *testing.T, test func(*bubble, *poker)) {
 		if s.primary == nil {
 			s.primary = &testapi.Widget{}
 		}
-		built := builder.ControllerManagedBy(b).For(s.primary).WatchesRawSource(p)
+		options := []builder.ForOption{noStatus}
+		if s.unruled {
+			options = nil
+		}
+		built := builder.ControllerManagedBy(b).For(s.primary, options...).WatchesRawSource(p)
 		if s.chain != nil {
 			built = s.chain(built)
 		}
@@ -114,14 +120,16 @@ func (b *bubble) show(what watch.EventType, obj client.Object, version int) {
 	synctest.Wait()
 }
 
-func owningSecrets(b *builder.Builder) *builder.Builder { return b.Owns(&corev1.Secret{}) }
+func owningSecrets(b *builder.Builder) *builder.Builder {
+	return b.Owns(&corev1.Secret{}, builder.When(predicates.AnythingChanged()))
+}
 
 // plainSecret has no owner, so only the ledger can wake a request for it.
 func plainSecret(uid types.UID, version string) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "s", UID: uid, ResourceVersion: version}}
 }
 
-// beating returns the Widget "a" with a change of its status, which the default rule drops.
+// beating returns the Widget "a" with a change of its status, which noStatus drops.
 func beating(heartbeat int) *testapi.Widget {
 	w := widget("a")
 	w.Status.Heartbeat = int64(heartbeat)

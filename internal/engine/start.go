@@ -123,7 +123,7 @@ func (w *Watch) prepare(ctx context.Context) error {
 	c := w.controller.Load()
 	if w.tracked != nil {
 		// Create the account only now: users' objects may name any number of absent kinds, and each account adds metrics.
-		w.account = c.journal.Watch(w.Name, c.describe(w), w.Kind)
+		w.account = c.journal.Watch(w.Name, w.Describe(c.postponer.Config), w.Kind)
 		w.tracked.SetNamespaced(w.namespaced)
 	}
 	w.attached.Store(true)
@@ -131,11 +131,11 @@ func (w *Watch) prepare(ctx context.Context) error {
 		return nil
 	}
 	if c.skipsNoOps && w.traffic != nil {
-		w.traffic.Follow()
 		w.traffic.Listen(ctx, w.Kind.GroupKind(), func(key client.ObjectKey, version string) {
 			w.proofs.Void(w.keyOf(key), version)
 		})
 	}
+	w.traffic.Follow()
 	c.addWatch(ctx, w)
 	w.informer.Listen(ctx, &intercept.Listener{
 		Removed: func(ctx context.Context) {
@@ -160,7 +160,7 @@ func (w *Watch) arrived() {
 	if c == nil {
 		return
 	}
-	q := c.queueFor(journal.Cause{Watch: w.account, Event: journal.Generic})
+	q := c.queueFor(journal.Cause{Watch: w.account, Event: journal.Generic, Unasked: true})
 	if w.tracked != nil {
 		addAll(q, w.tracked.Dependents())
 	} else if w.Owned && c.identity.WakeAll != nil {

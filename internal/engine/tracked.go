@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/runctx"
 	"github.com/quietwatch/quietwatch/internal/tracking"
-	"github.com/quietwatch/quietwatch/predicates"
 )
 
 // trackedWatch returns the watch that sees changes to what this route reads, or nil if there is none yet.
@@ -67,7 +65,7 @@ func (c *Controller) informerRemoved(ctx context.Context, w *Watch) {
 	maps.DeleteFunc(requests, func(request reconcile.Request, _ sets.Empty) bool {
 		return c.primary != nil && c.primary.peek(request.NamespacedName) == nil
 	})
-	addAll(c.queueFor(journal.Cause{Watch: w.account, Event: journal.Generic}), requests)
+	addAll(c.queueFor(journal.Cause{Watch: w.account, Event: journal.Generic, Unasked: true}), requests)
 }
 
 // wakeDependents acts as the rule and the handler of a tracked kind. It reports whether it woke any request.
@@ -79,12 +77,7 @@ func (w *Watch) wakeDependents(e *informerEvent, q enqueue.Queue) bool {
 	case journal.Delete:
 		before, after = after, nil
 	}
-	// A Select may read a field that counts as noise, so the default rule applies only to the other reads.
-	rule, dropsNothing := w.Rule, e.kind != journal.Update || w.controller.Load().adaptive
-	woken, selected := w.tracked.Concerned(before, after, func() bool {
-		return dropsNothing || anythingChanged.Update(event.UpdateEvent{ObjectOld: before, ObjectNew: after}) ||
-			rule.hidesChange(before, after)
-	})
+	woken, selected := w.tracked.Concerned(before, after)
 	if e.queue.update != nil {
 		e.queue.update.selected = selected
 	}
@@ -97,8 +90,6 @@ func (w *Watch) wakeDependents(e *informerEvent, q enqueue.Queue) bool {
 	}
 	return len(woken) > 0
 }
-
-var anythingChanged = predicates.AnythingChanged()
 
 func addAll(q enqueue.Queue, requests sets.Set[reconcile.Request]) {
 	for request := range requests {

@@ -3,9 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
-	"hash/maphash"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/go-logr/logr"
@@ -18,8 +16,10 @@ import (
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/journal"
+	"github.com/quietwatch/quietwatch/internal/kindcheck"
 	"github.com/quietwatch/quietwatch/internal/noop"
 	"github.com/quietwatch/quietwatch/internal/object"
+	"github.com/quietwatch/quietwatch/internal/postpone"
 	"github.com/quietwatch/quietwatch/internal/recovery"
 	"github.com/quietwatch/quietwatch/internal/reference"
 	"github.com/quietwatch/quietwatch/internal/tracking"
@@ -59,15 +59,12 @@ type Watch struct {
 	synced    atomic.Bool
 	lastEvent uint64 // guarded by the ledger's lock
 
-	seed     maphash.Seed       // for its paths, which are not those of another watch
 	traffic  *intercept.Traffic // nil without Instrument
 	proofs   noop.Proofs
 	progress progress // kept only under ObserveOnly
 
-	panics                               recovery.Guard
-	undecided                            atomic.Bool // an object may bring a warning about the rule
-	advised                              sync.Map    // the names of the rules whose warning was logged
-	warnedForeignStatus, warnedOwnStatus atomic.Bool
+	panics    recovery.Guard
+	undecided kindcheck.Checks // those that an object may still fail
 }
 
 // NewWatch returns a watch that passes every event, and has no handler yet. Method is the call that declared it.
@@ -79,16 +76,14 @@ func NewWatch(c cluster.Cluster, method string, like client.Object, onlyMetadata
 	if onlyMetadata {
 		like = object.Metadata(kind)
 	}
-	w := newWatch(c, method, object.Empty(like), kind) // The caller may go on using its own object.
-	w.undecided.Store(true)
-	return w, nil
+	return newWatch(c, method, object.Empty(like), kind), nil // The caller may go on using its own object.
 }
 
 func newWatch(c cluster.Cluster, method string, empty client.Object, kind schema.GroupVersionKind) *Watch {
 	w := &Watch{
 		Name: method + " " + kind.Kind, Kind: kind, Object: empty,
 		cluster: c, cache: intercept.Of(c), released: make(chan struct{}),
-		seed: maphash.MakeSeed(), traffic: intercept.TrafficOf(c),
+		traffic: intercept.TrafficOf(c),
 	}
 	if w.Rule = (&Rule{transform: w.cache.TransformOf(kind)}); object.IsMetadata(empty) {
 		w.Name += " (metadata)"
@@ -96,43 +91,35 @@ func newWatch(c cluster.Cluster, method string, empty client.Object, kind schema
 	return w
 }
 
-// EnqueueReferrers returns a handler that wakes the objects of this For watch that find returns, unless they belong
-// to another controller.
+// EnqueueReferrers returns a handler that wakes the objects of this For watch that find returns, unless the watch
+// excludes them.
 func (w *Watch) EnqueueReferrers(name string, find reference.Find) handler.EventHandler {
 	return enqueue.Objects(name, func(ctx context.Context, obj client.Object) ([]client.Object, error) {
 		if w.Optional && !w.attached.Load() {
 			return nil, nil // Each referrer will wake when its own watch begins.
 		}
 		found, err := find(ctx, obj)
-		return slices.DeleteFunc(found, w.Rule.disowns), err
+		return slices.DeleteFunc(found, w.Rule.excludes), err
 	})
 }
 
 // join assigns the watch to a controller, unless it already has one.
 func (w *Watch) join(c *Controller) {
 	if w.controller.CompareAndSwap(nil, c) {
-		if c.adaptive {
-			w.Rule.adapt()
-		}
-		w.account = c.journal.Watch(w.Name, c.describe(w), w.Kind)
-		w.advise(w.Object)
+		w.account = c.journal.Watch(w.Name, w.Describe(c.postponer.Config), w.Kind)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.declared = append(c.declared, w)
 	}
 }
 
-func (c *Controller) describe(w *Watch) string { return w.Describe(c.adaptive, c.observeOnly) }
-
 // Describe returns the rule and the options as text, as they apply in a controller with these settings.
-func (w *Watch) Describe(adaptive, observeOnly bool) string {
-	text := w.Rule.describe(adaptive)
+func (w *Watch) Describe(config postpone.Config) string {
+	text := w.Rule.describe()
 	if w.tracked != nil {
 		text = "when what was read changes"
 	}
-	if adaptive && !observeOnly && !w.Rule.Stated {
-		text += ", postponing repeats"
-	}
+	text += config.Reach(w.settings()).Describe()
 	if w.Retiring {
 		text += ", retiring"
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/object"
+	"github.com/quietwatch/quietwatch/internal/postpone"
 )
 
 const (
@@ -37,7 +38,8 @@ type write struct {
 	version string
 	uid     types.UID
 	replied time.Time
-	intent  *intent // nil unless an event may have to be compared with it
+	writer  postpone.Writer
+	intent  *intent // nil if the reconciler may not have seen the reply, or the write is old
 
 	awaited   bool // its event will come, and is worth waiting for
 	outside   bool // it left the object outside the cache's selectors

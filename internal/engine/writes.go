@@ -8,11 +8,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/object"
+	"github.com/quietwatch/quietwatch/internal/postpone"
 )
 
 const (
@@ -24,28 +26,31 @@ const (
 
 // Writing implements intercept.Observer.
 func (r *run) Writing(sent *intercept.Write) (done func(intercept.Reply)) {
-	if sent.DryRun {
+	switch {
+	case sent.DryRun:
 		return func(intercept.Reply) {}
+	case r.ended.Load(): // A goroutine has kept the context.
+		return r.writing(sent, postpone.Manager)
 	}
-	var watches []*Watch
-	for _, w := range r.controller.watching() {
-		if w.Kind.GroupKind() == sent.Kind.GroupKind() && w.cluster.GetConfig().Host == sent.Host {
-			watches = append(watches, w)
-		}
-	}
+	return r.writing(sent, postpone.Own)
+}
+
+func (r *run) writing(sent *intercept.Write, writer postpone.Writer) (done func(intercept.Reply)) {
+	r.wrote.Store(true)
+	watches, claimed := r.controller.watchesOf(sent), writer == postpone.Claimed
 	var followers []func(intercept.Reply)
 	if sent.Verb != intercept.Act {
-		if r.trial != nil {
+		if r.trial != nil && !claimed {
 			followers = append(followers, r.tryWrite(sent))
 		}
 		for _, w := range watches {
-			followers = append(followers, r.follow(w, sent))
+			followers = append(followers, r.follow(w, sent, writer))
 		}
 	}
 	if prove := r.prove(sent); prove != nil {
 		followers = append(followers, prove)
 	}
-	followers = append(followers, r.judge(sent, watches))
+	followers = append(followers, r.judge(sent, cachedIn(watches, sent.Key), claimed))
 	return func(reply intercept.Reply) {
 		for _, done := range slices.Backward(followers) {
 			done(reply)
@@ -53,15 +58,25 @@ func (r *run) Writing(sent *intercept.Write) (done func(intercept.Reply)) {
 	}
 }
 
+// watchesOf returns the watches that can see the write's event.
+func (c *Controller) watchesOf(sent *intercept.Write) (watches []*Watch) {
+	for _, w := range c.watching() {
+		if w.Kind.GroupKind() == sent.Kind.GroupKind() && w.cluster.GetConfig().Host == sent.Host {
+			watches = append(watches, w)
+		}
+	}
+	return watches
+}
+
 // follow puts a write into the ledger, for one watch of its kind.
-func (r *run) follow(w *Watch, sent *intercept.Write) (done func(intercept.Reply)) {
+func (r *run) follow(w *Watch, sent *intercept.Write, writer postpone.Writer) (done func(intercept.Reply)) {
 	c, key := r.controller, w.keyOf(sent.Key)
 	f := &flight{watch: w, request: r.request, name: key.Name, generateName: sent.GenerateName}
-	c.ledger.send(f, key, &r.ended)
+	c.ledger.send(f, &r.ended)
 	// Anything that the cache lacks now will be delivered after the ledger has recorded this write.
 	cached := w.peek(key)
 	var asked *intent
-	if w.OwnWrites != HearOwnWrites || f.doubted || c.skipsNoOps {
+	if writer != postpone.Claimed {
 		asked = newIntent(sent)
 	}
 	// If the write outlives its reconcile, it may be the only thing that still delays an event.
@@ -76,10 +91,9 @@ func (r *run) follow(w *Watch, sent *intercept.Write) (done func(intercept.Reply
 		}
 		result := w.resultOf(sent, reply, cached)
 		if result != nil {
-			result.intent, result.replied = asked, time.Now()
+			result.intent, result.writer, result.replied = asked, writer, time.Now()
 			// If the watch has delivered nothing since this reconcile began, another reconcile would read nothing new.
 			result.superseded = result.outcome == conflicted && f.lastEvent > r.eventsBefore && !result.outstanding(cached)
-			r.noteDroppedStatus(w, sent, cached, reply)
 		}
 		decisions, wake := c.ledger.reply(f, key, result)
 		if wake {
@@ -134,20 +148,17 @@ func (w *Watch) carryOut(decisions []decision) {
 	for _, d := range decisions {
 		e := d.event
 		adds, misled := e.adds[d.request], slices.Contains(e.misled, d.request)
-		explained := d.own != nil && (len(adds) > 0 && e.droppable || d.late != nil || misled) &&
-			w.explains(d.own.intent, e)
+		mayDrop := len(adds) > 0 && (e.droppable || e.queue.update != nil && e.queue.update.mayBeRestamp())
+		explained := d.own != nil && (mayDrop || d.late != nil || misled) && w.explains(d.own.intent, e)
 		doubt := d.late != nil && !explained && (d.own == nil || d.late.doubts.Add(1) <= maxDoubts)
 		wake, ignored := d.wake || doubt || misled && !explained, explained && e.droppable
 		if len(adds) > 0 && e.uncounted {
 			w.account.Count(!ignored)
 		}
 
-		q, u := e.queue, ordinary
-		switch {
-		case wake:
-			u = urgent
-		case d.own != nil:
-			u = ownWrite
+		q, o := e.queue, origin{alone: explained, urgent: wake}
+		if d.own != nil && !wake {
+			o.writer = d.own.writer
 		}
 		if ignored && c.observeOnly {
 			q = w.queueFor(e, true)
@@ -155,10 +166,12 @@ func (w *Watch) carryOut(decisions []decision) {
 			adds = nil
 		}
 		for _, opts := range adds {
-			q.add(d.request, opts, u)
+			q.add(d.request, opts, o)
 		}
-		if wake && (ignored || !e.wakes(d.request)) {
-			w.queueFor(e, w.Retiring).Add(d.request)
+		if wake && (ignored || !e.wakes(d.request)) && (!e.excluded || d.request != requestFor(e.object)) {
+			forced := w.queueFor(e, w.Retiring)
+			forced.cause.Unasked = true
+			forced.add(d.request, priorityqueue.AddOpts{}, origin{urgent: true})
 		}
 		if d.release {
 			c.gate.release(d.request, ownWrites)
@@ -176,5 +189,5 @@ func (w *Watch) explains(asked *intent, e *informerEvent) (explained bool) {
 
 // wake enqueues a request because of a change to an object that it wrote.
 func (c *Controller) wake(id objectID, request reconcile.Request) {
-	c.queueFor(journal.Cause{Watch: id.watch.account, Event: journal.Update, Object: id.key}).Add(request)
+	c.queueFor(journal.Cause{Watch: id.watch.account, Event: journal.Update, Object: id.key, Unasked: true}).Add(request)
 }

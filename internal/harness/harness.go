@@ -4,6 +4,7 @@ package harness
 
 import (
 	"context"
+	"time"
 
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -31,8 +32,14 @@ type Gate interface {
 	Queue
 	// Observe replaces the wrapped queue with what wrap returns. It is called before the queue is used.
 	Observe(hooks Hooks, wrap func(Queue) Queue)
-	// ReleasePostponed lets the requests run that Adaptive has postponed.
+	// ReleasePostponed lets the postponed requests run.
 	ReleasePostponed()
+}
+
+// Requeuer is the queue of a harness.
+type Requeuer interface {
+	// Requeue adds a request as if its reconciler had asked for that, so that no step waits for it.
+	Requeue(request reconcile.Request, after time.Duration, priority int)
 }
 
 // None is the Hooks of a program that runs without a harness.

@@ -2,8 +2,6 @@ package intercept
 
 import (
 	"context"
-	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,11 +19,9 @@ import (
 // Informer is the state of one informer, shared by the controllers of a manager.
 type Informer struct {
 	// Stalled is set when a wait for an event has timed out, and cleared by the next event.
-	Stalled atomic.Bool
-	removed atomic.Bool
-
-	mu        sync.Mutex
-	listeners []*Listener
+	Stalled   atomic.Bool
+	removed   atomic.Bool
+	listeners registry[Listener]
 }
 
 // Listener is notified of changes that an informer's event handlers do not see. Its functions must not block.
@@ -50,23 +46,10 @@ func (i *Informer) Removed() bool { return i.removed.Load() }
 
 // Listen adds a listener for as long as ctx lasts.
 func (i *Informer) Listen(ctx context.Context, l *Listener) {
-	i.mu.Lock()
-	i.listeners = append(i.listeners, l)
-	i.mu.Unlock()
-	context.AfterFunc(ctx, func() {
-		i.mu.Lock()
-		defer i.mu.Unlock()
-		i.listeners = slices.DeleteFunc(i.listeners, func(other *Listener) bool { return other == l })
-	})
+	i.listeners.add(ctx, l)
 	if i.Removed() {
 		l.Removed(context.Background())
 	}
-}
-
-func (i *Informer) listening() []*Listener {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	return slices.Clone(i.listeners)
 }
 
 // RemoveInformer also tells the informer's listeners.
@@ -78,7 +61,7 @@ func (c *Cache) RemoveInformer(ctx context.Context, obj client.Object) error {
 	if known, ok := c.informers.LoadAndDelete(object.InformerKey{Form: object.FormOf(obj), Kind: kind}); ok {
 		i := known.(*Informer)
 		i.removed.Store(true)
-		for _, l := range i.listening() {
+		for _, l := range i.listeners.all() {
 			l.Removed(ctx)
 		}
 	}
@@ -126,7 +109,7 @@ func (c *Cache) noticingAbsence(scheme *runtime.Scheme, newInformer newInformerF
 
 func (c *Cache) returned(key object.InformerKey) {
 	if known, ok := c.informers.Load(key); ok {
-		for _, l := range known.(*Informer).listening() {
+		for _, l := range known.(*Informer).listeners.all() {
 			l.Returned()
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 
 	"github.com/quietwatch/quietwatch/internal/object"
 )
@@ -36,7 +37,7 @@ func (c *observedClient) describe(made call, kind schema.GroupVersionKind) *Writ
 		Host: c.host, Kind: kind, Key: client.ObjectKeyFromObject(made.object), UID: made.object.GetUID(),
 		Verb: made.verb, Subresource: made.subresource, DryRun: c.dryRun || len(made.dryRun) > 0,
 		Version:      cmp.Or(made.body, made.object).GetResourceVersion(),
-		SeparateBody: made.body != nil, Options: made.options, Traffic: &c.traffic,
+		SeparateBody: made.body != nil, Options: made.options, Traffic: &c.traffic, Owners: made.object.GetOwnerReferences(),
 	}
 	if w.Key.Name == "" {
 		w.GenerateName = made.object.GetGenerateName()
@@ -138,6 +139,12 @@ func (c *observedClient) exchange(ctx context.Context, w *Write, x exchange) err
 	if o != nil {
 		done := o.Writing(w)
 		defer func() { done(reply) }()
+	} else if controller.ReconcileIDFromContext(ctx) == "" { // Otherwise it is from a controller of another builder.
+		for _, claim := range c.traffic.claimants.all() {
+			if done := (*claim)(w); done != nil {
+				defer func() { done(reply) }()
+			}
+		}
 	}
 	if reply.Err = x.send(); reply.Err == nil {
 		reply.Object, reply.Filled = x.result(), x.filled

@@ -2,6 +2,7 @@ package intercept
 
 import (
 	"context"
+	"hash/maphash"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -22,12 +23,15 @@ const LateWindow = 2 * time.Minute
 // can be skipped only if none of those may have changed its object.
 type Traffic struct {
 	following atomic.Bool
+	listeners registry[trafficListener]
+	claimants registry[Claim]
 
 	mu         sync.Mutex
 	inFlight   []*Write
 	unanswered compact.Map[target, time.Time]
 	swept      time.Time
-	listeners  []*trafficListener
+	// replied has a hash of the latest replies. One that is overwritten early makes its event count as another writer's.
+	replied [4096]uint64
 }
 
 // target identifies the object of a write. It omits the namespace, which a namespaced client fills in later. A target
@@ -59,20 +63,41 @@ func TrafficOf(c cluster.Cluster) *Traffic {
 	return nil
 }
 
-// Follow starts following writes.
-func (t *Traffic) Follow() { t.following.Store(true) }
+// Follow starts following writes. The receiver may be nil.
+func (t *Traffic) Follow() {
+	if t != nil {
+		t.following.Store(true)
+	}
+}
+
+// Claim is called before a write that has no reconcile's context. It returns nil if it does not want the reply.
+type Claim func(*Write) (done func(Reply))
+
+// Offer calls claim for each such write, for as long as ctx lasts.
+func (t *Traffic) Offer(ctx context.Context, claim Claim) { t.claimants.add(ctx, &claim) }
+
+// Made reports whether a write through this client may have made this version of an object. The receiver may be nil.
+func (t *Traffic) Made(kind schema.GroupKind, name, version string) bool {
+	if t == nil {
+		return false
+	}
+	written := target{kind, name}
+	hash := written.hash(version)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.replied[hash%uint64(len(t.replied))] == hash ||
+		slices.ContainsFunc(t.inFlight, func(w *Write) bool { return w.target() == written })
+}
+
+var seed = maphash.MakeSeed()
+
+func (t target) hash(version string) uint64 {
+	return maphash.Comparable(seed, t) ^ maphash.String(seed, version)
+}
 
 // Listen calls wrote after each write to the kind, for as long as ctx lasts. A key with no name stands for all objects.
 func (t *Traffic) Listen(ctx context.Context, kind schema.GroupKind, wrote func(key client.ObjectKey, version string)) {
-	l := &trafficListener{kind, wrote}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.listeners = append(slices.Clone(t.listeners), l)
-	context.AfterFunc(ctx, func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.listeners = slices.DeleteFunc(slices.Clone(t.listeners), func(other *trafficListener) bool { return other == l })
-	})
+	t.listeners.add(ctx, &trafficListener{kind, wrote})
 }
 
 // Quiet reports whether no other write to w's object is in flight or may still take effect. Call it before sending w.
@@ -112,7 +137,8 @@ func (t *Traffic) end(w *Write, reply Reply) {
 	if reply.Err != nil || w.Verb != Update && w.Verb != Patch || version == "" || object.Terminating(reply.Object) {
 		version = unknownVersion
 	}
-	for _, l := range t.noteEnd(w, reply, version) {
+	t.noteEnd(w, reply, version)
+	for _, l := range t.listeners.all() {
 		if l.kind == w.Kind.GroupKind() {
 			l.wrote(reply.Key, version)
 		}
@@ -122,7 +148,7 @@ func (t *Traffic) end(w *Write, reply Reply) {
 	t.inFlight = slices.DeleteFunc(t.inFlight, func(other *Write) bool { return other == w })
 }
 
-func (t *Traffic) noteEnd(w *Write, reply Reply, version string) []*trafficListener {
+func (t *Traffic) noteEnd(w *Write, reply Reply, version string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, other := range t.inFlight {
@@ -138,7 +164,10 @@ func (t *Traffic) noteEnd(w *Write, reply Reply, version string) []*trafficListe
 		t.sweep()
 		t.unanswered.Set(w.target(), time.Now())
 	}
-	return t.listeners
+	if reply.Version != w.Version {
+		hash := w.target().hash(reply.Version)
+		t.replied[hash%uint64(len(t.replied))] = hash
+	}
 }
 
 // sweep forgets the unanswered writes that can no longer take effect.

@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -32,6 +33,7 @@ type Write struct {
 	Key          client.ObjectKey
 	GenerateName string // set only if Key has no name yet
 	UID          types.UID
+	Owners       []metav1.OwnerReference // as the caller's object names them
 	Verb         Verb
 	Subresource  string
 	DryRun       bool

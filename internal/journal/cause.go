@@ -2,26 +2,20 @@ package journal
 
 import (
 	"fmt"
+	"slices"
 	"strings"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/quietwatch/quietwatch/internal/object/compare"
 )
 
 // Limits for one request.
 const (
 	maxCauses = 10
 	maxPaths  = 10
-	// maxUpdates is how many updates have their paths worked out.
+	// maxUpdates is how many updates keep their paths.
 	maxUpdates = 4
 )
-
-// maxHeld is how many updates of one controller's queued requests keep their objects alive, in case someone asks for
-// their paths. The paths of further updates are worked out at once.
-const maxHeld = 64
 
 // Event is explain.Event.
 type Event string
@@ -53,36 +47,27 @@ type Cause struct {
 	Unwanted bool
 	// Own is true if the event comes from one of the request's own writes, or from a failed attempt of package external.
 	Own bool
+	// Unasked is true if the wake is the library's doing, so that upstream's builder would not reconcile for it now.
+	Unasked bool
+	// Postponed is true if the event waits.
+	Postponed bool
 }
 
 // Diff is where the two objects of an update differ.
 type Diff struct {
-	once          sync.Once
-	before, after client.Object
-	paths         []string
-	more          bool
-	known         bool // it never held objects
+	Paths []string
+	More  bool
 }
 
-// NewDiff keeps the objects until their paths are first asked for.
-func NewDiff(before, after client.Object) *Diff { return &Diff{before: before, after: after} }
-
-// KnownDiff is for an update whose paths have been worked out already.
-func KnownDiff(paths []string) *Diff {
-	d := &Diff{paths: paths[:min(len(paths), maxPaths)], more: len(paths) > maxPaths, known: true}
-	d.once.Do(func() {})
-	return d
+// NewDiff keeps the first of the paths. More says that there are others.
+func NewDiff(paths []string, more bool) *Diff {
+	if len(paths) > maxPaths {
+		return &Diff{slices.Clone(paths[:maxPaths]), true}
+	}
+	return &Diff{paths, more}
 }
 
-func (d *Diff) resolve() (paths []string, more bool) {
-	d.once.Do(func() {
-		d.paths, d.more = compare.Substance.Diff(d.before, d.after, maxPaths)
-		d.before, d.after = nil, nil
-	})
-	return d.paths, d.more
-}
-
-// Explanation is a Cause with its paths worked out. It is what explain.Cause shows.
+// Explanation is a Cause as explain.Cause shows it.
 type Explanation struct {
 	Watch     string
 	Event     Event
@@ -111,59 +96,59 @@ func (c Explanation) String() string {
 
 // pending holds the causes that have arrived for a request since its last reconcile began.
 type pending struct {
-	noted     []noted
-	first     [1]noted // saves an allocation in the usual case
-	updates   int
-	held      int // of the updates, those that keep their objects alive
+	noted     []Cause
+	first     [1]Cause // saves an allocation in the usual case
+	updates   uint8
 	cut       bool
 	cutOthers bool // one of those that were cut is not Own
-	wanted    bool // the rules would have passed one, listed or not
 
-	explain sync.Once
-	causes  []Explanation
+	// These also count the causes that were cut.
+	wanted   bool // the rules would have passed one
+	asked    bool // one is not Unasked
+	pathless bool // one has no Diff
 }
 
-type noted struct {
-	Cause
-	stripped bool // its Diff was dropped
-}
+// stripped replaces the Diff of the updates past maxUpdates.
+var stripped = &Diff{More: true}
 
-// add reports whether it kept a Diff that may hold objects.
-func (p *pending) add(o *Cause) (keptDiff bool) {
-	p.wanted = p.wanted || !o.Unwanted
+func (p *pending) add(c *Cause) {
+	p.wanted, p.asked, p.pathless = p.wanted || !c.Unwanted, p.asked || !c.Unasked, p.pathless || c.Diff == nil
 	switch last := len(p.noted) - 1; {
 	case last < 0:
 		p.noted = p.first[:0]
-	case p.noted[last].Cause == *o: // Handlers may add one request twice for an event.
-		return false
+	case p.noted[last] == *c: // Handlers may add one request twice for an event.
+		return
+	case c.Postponed && slices.ContainsFunc(p.noted, c.repeats):
+		return
 	case last+1 == maxCauses:
-		p.cut, p.cutOthers = true, p.cutOthers || !o.Own
-		return false
+		p.cut, p.cutOthers = true, p.cutOthers || !c.Own
+		return
 	}
-	n := noted{Cause: *o}
-	if o.Diff != nil {
+	if p.noted = append(p.noted, *c); c.Diff != nil {
 		if p.updates++; p.updates > maxUpdates {
-			n.Diff, n.stripped = nil, true
+			p.noted[len(p.noted)-1].Diff = stripped
 		}
 	}
-	p.noted = append(p.noted, n)
-	return n.Diff != nil && !n.Diff.known
 }
 
-// explained computes the paths on the first call. No cause may be added after that.
-func (p *pending) explained() []Explanation {
-	p.explain.Do(func() {
-		for i, n := range p.noted {
-			c := Explanation{Event: n.Event, Object: n.Object, Truncated: n.stripped}
-			if n.Watch != nil {
-				c.Watch, c.Kind = n.Watch.name, n.Watch.kind
-			}
-			if n.Diff != nil {
-				c.Paths, c.Truncated = n.Diff.resolve()
-			}
-			c.Truncated = c.Truncated || p.cut && i == len(p.noted)-1
-			p.causes = append(p.causes, c)
+// repeats reports whether an update would be listed in the same words as an earlier one.
+func (c *Cause) repeats(earlier Cause) bool {
+	diff := earlier.Diff
+	earlier.Diff = c.Diff
+	return earlier == *c && slices.Equal(diff.Paths, c.Diff.Paths)
+}
+
+func (p *pending) explained() (causes []Explanation) {
+	for i, n := range p.noted {
+		c := Explanation{Event: n.Event, Object: n.Object}
+		if n.Watch != nil {
+			c.Watch, c.Kind = n.Watch.name, n.Watch.kind
 		}
-	})
-	return p.causes
+		if n.Diff != nil {
+			c.Paths, c.Truncated = n.Diff.Paths, n.Diff.More
+		}
+		c.Truncated = c.Truncated || p.cut && i == len(p.noted)-1
+		causes = append(causes, c)
+	}
+	return causes
 }

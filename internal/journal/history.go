@@ -33,7 +33,7 @@ type history struct {
 }
 
 func (h *history) record(r *Run, outcome string) {
-	report := RunReport{Time: r.began, Request: keyText(r.request.NamespacedName), Outcome: outcome}
+	report := RunReport{Time: r.Began, Request: keyText(r.request.NamespacedName), Outcome: outcome}
 	for _, c := range r.Causes() {
 		report.Causes = append(report.Causes, CauseReport{
 			Watch: c.Watch, Event: c.Event, Kind: c.Kind.Kind, Object: keyText(c.Object),
@@ -66,12 +66,21 @@ func (p *placeCounts) count(place Place) {
 func (r *Run) Missed(unwatched []string) (news []Place) {
 	j, places, watches := r.journal, sets.New[Place](), sets.New[string]()
 	for _, c := range r.dropped() {
-		if watches.Insert(c.Watch); len(c.Paths) == 0 {
+		if len(c.Paths) == 0 {
 			places.Insert(Place{Watch: c.Watch})
 		}
 		for _, path := range c.Paths {
 			places.Insert(Place{c.Watch, path})
 		}
+	}
+	// As in the evidence, the work belongs to the paths that matter already, if there are any.
+	guilty := places.Clone()
+	maps.DeleteFunc(guilty, func(p Place, _ sets.Empty) bool { return p.Path != "" && !j.matters(p.Watch, p.Path) })
+	if slices.ContainsFunc(guilty.UnsortedList(), func(p Place) bool { return p.Path != "" }) {
+		places = guilty
+	}
+	for place := range places {
+		watches.Insert(place.Watch)
 	}
 	for watch := range watches {
 		metrics.MissedWakes.WithLabelValues(j.name, watch).Inc()

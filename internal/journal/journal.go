@@ -13,6 +13,7 @@ import (
 
 	"github.com/quietwatch/quietwatch/internal/compact"
 	"github.com/quietwatch/quietwatch/internal/metrics"
+	"github.com/quietwatch/quietwatch/internal/object/compare"
 )
 
 // Book holds the journals of one manager. The zero value works.
@@ -22,7 +23,7 @@ type Book struct {
 	journals []*Journal
 }
 
-// Open makes the journals keep a history from now on. The paths of every reconcile must then be computed.
+// Open makes the journals keep a history from now on.
 func (b *Book) Open() { b.open.Store(true) }
 
 // Add makes a journal show in the Book's reports.
@@ -37,6 +38,7 @@ func (b *Book) Add(j *Journal) {
 type Journal struct {
 	name      string
 	observing bool
+	matters   func(watch, path string) bool
 	book      atomic.Pointer[Book]
 	byCause   map[Event]prometheus.Counter
 
@@ -44,7 +46,6 @@ type Journal struct {
 	watches []*Watch
 	pending compact.Map[reconcile.Request, *pending]
 	clocks  compact.Map[reconcile.Request, clock]
-	held    int // see maxHeld
 	history history
 }
 
@@ -58,9 +59,13 @@ type clock struct {
 	displaced time.Time // when the wanted requeue was due whose place this one has taken
 }
 
-// New makes a Journal. Observing says that the controller gets the events that its rules would drop.
-func New(controller string, observing bool) *Journal {
-	j := &Journal{name: controller, observing: observing, byCause: map[Event]prometheus.Counter{}}
+// asked reports whether the reconciler has asked for the requeue. A drift poll is the library's doing.
+func (c clock) asked() bool { return c.event != "" && c.event != Drift }
+
+// New makes a Journal. Observing says that the controller gets the events that its rules would drop. Matters
+// reports whether the controller's evidence shows that a path leads to work.
+func New(controller string, observing bool, matters func(watch, path string) bool) *Journal {
+	j := &Journal{name: controller, observing: observing, matters: matters, byCause: map[Event]prometheus.Counter{}}
 	for _, e := range []Event{Create, Update, Delete, Generic, Resync, Trigger, Requeue, Retry, Waiting, Drift, unknown} {
 		j.byCause[e] = metrics.Reconciles.WithLabelValues(controller, string(e))
 	}
@@ -69,10 +74,9 @@ func New(controller string, observing bool) *Journal {
 
 // Watch counts the events of one watch.
 type Watch struct {
-	name, rule      string
-	kind            schema.GroupVersionKind
-	passed, dropped tally
-	postponed       atomic.Uint64
+	name, rule                 string
+	kind                       schema.GroupVersionKind
+	passed, dropped, postponed tally
 }
 
 // Kind returns the watched kind.
@@ -95,6 +99,7 @@ func (j *Journal) Watch(name, rule string, kind schema.GroupVersionKind) *Watch 
 	w := &Watch{name: name, rule: rule, kind: kind}
 	w.passed.metric = metrics.Events.WithLabelValues(j.name, name, "passed")
 	w.dropped.metric = metrics.Events.WithLabelValues(j.name, name, "dropped")
+	w.postponed.metric = metrics.Postponed.WithLabelValues(j.name, name)
 	j.watches = append(j.watches, w)
 	return w
 }
@@ -106,25 +111,30 @@ func (w *Watch) Count(passed bool) {
 	if w == nil {
 		return
 	}
-	t := &w.dropped
 	if passed {
-		t = &w.passed
+		w.passed.count()
+	} else {
+		w.dropped.count()
 	}
+}
+
+func (t *tally) count() {
 	t.own.Add(1)
 	t.metric.Inc()
 }
 
-// Postponed counts an update that repeats at these paths.
-func (j *Journal) Postponed(w *Watch, paths []string) {
-	w.postponed.Add(1)
-	metrics.Postponed.WithLabelValues(j.name, w.name).Inc()
+// Postponed counts an update that waits.
+func (j *Journal) Postponed(w *Watch, changes []compare.Change) {
+	w.postponed.count()
 	if !j.recording() {
 		return
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	for _, path := range paths {
-		j.history.repeats.count(Place{w.name, path})
+	for i, change := range changes {
+		if !slices.ContainsFunc(changes[:i], func(c compare.Change) bool { return c.Text == change.Text }) {
+			j.history.repeats.count(Place{w.name, change.Text})
+		}
 	}
 }
 
@@ -137,22 +147,38 @@ func (j *Journal) recording() bool {
 // Note records a cause, before its request is queued.
 func (j *Journal) Note(request reconcile.Request, cause *Cause) {
 	j.mu.Lock()
+	defer j.mu.Unlock()
 	p := j.pending.Get(request)
 	if p == nil {
 		p = &pending{}
 		j.pending.Set(request, p)
 	}
-	resolve := p.add(cause)
-	// A controller that has not reconciled yet may be a standby, whose requests wait for days.
-	if resolve && j.held < maxHeld && j.history.runs > 0 {
-		resolve = false
-		p.held++
-		j.held++
+	p.add(cause)
+}
+
+// Asked reports whether a request that is due has a cause that is not the library's doing. If not, it also returns when
+// the reconciler's own requeue falls due, or zero.
+func (j *Journal) Asked(request reconcile.Request) (asked bool, requeue time.Time) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	p, timer := j.pending.Get(request), j.clocks.Get(request)
+	if timer.asked() {
+		requeue = timer.due
 	}
-	j.mu.Unlock()
-	if resolve {
-		cause.Diff.resolve()
+	return p == nil && timer.event != Drift || p != nil && p.asked || timer.asked() && !time.Now().Before(requeue), requeue
+}
+
+// Abandon forgets a request, unless something other than the library still wants it reconciled. It reports whether it
+// did.
+func (j *Journal) Abandon(request reconcile.Request) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if p := j.pending.Get(request); p != nil && p.asked || j.clocks.Get(request).asked() {
+		return false
 	}
+	j.pending.Delete(request)
+	j.clocks.Delete(request)
+	return true
 }
 
 // Wanted reports whether an event that the rules pass is waiting for the request's next reconcile.

@@ -67,7 +67,10 @@ func (b *Book) Reports() []Report {
 	defer b.mu.Unlock()
 	reports := []Report{}
 	for _, j := range b.journals {
-		reports = append(reports, j.report())
+		report := j.report()
+		// The page suggests ignoring these paths.
+		report.Repeats = slices.DeleteFunc(report.Repeats, func(p PlaceReport) bool { return j.matters(p.Watch, p.Path) })
+		reports = append(reports, report)
 	}
 	slices.SortStableFunc(reports, func(a, b Report) int { return cmp.Compare(a.Name, b.Name) })
 	return reports
@@ -87,7 +90,7 @@ func (j *Journal) report() Report {
 	}
 	for _, w := range j.watches {
 		report.Watches = append(report.Watches,
-			WatchReport{w.name, w.rule, w.passed.own.Load(), w.dropped.own.Load(), w.postponed.Load()})
+			WatchReport{w.name, w.rule, w.passed.own.Load(), w.dropped.own.Load(), w.postponed.own.Load()})
 	}
 	for _, counts := range h.writes {
 		report.Writes = append(report.Writes, *counts)

@@ -12,9 +12,12 @@ const soonEnough = time.Minute
 
 // Run is the journal's part of one reconcile.
 type Run struct {
+	Began time.Time
+	// Timer is true if a requeue or a poll has fallen due, or a retry was pending.
+	Timer bool
+
 	journal *Journal
 	request reconcile.Request
-	began   time.Time
 	pending *pending
 	earlier clock
 	carry   bool
@@ -26,21 +29,20 @@ func (j *Journal) Begin(request reconcile.Request) Run {
 	p, timer := j.pending.Get(request), j.clocks.Get(request)
 	j.pending.Delete(request)
 	j.clocks.Delete(request)
-	if j.history.runs++; p != nil {
-		j.held -= p.held
-	}
+	j.history.runs++
 	j.mu.Unlock()
 
-	r := Run{journal: j, request: request, began: time.Now(), pending: p, earlier: timer}
+	r := Run{journal: j, request: request, Began: time.Now(), pending: p, earlier: timer}
 	if p == nil {
 		r.pending = &pending{wanted: timer.dropped == nil}
 	}
 	if timer.event != "" {
 		// Only the rate limiter knows when a retry is due.
-		if p == nil || timer.event != Retry && !r.began.Before(timer.due) {
+		r.Timer = p == nil || !r.Began.Before(timer.due)
+		if p == nil || r.Timer && timer.event != Retry {
 			r.pending.add(&Cause{Event: timer.event, Unwanted: timer.dropped != nil})
 		}
-		r.pending.wanted = r.pending.wanted || timer.dropped == nil && timer.due.Sub(r.began) < soonEnough
+		r.pending.wanted = r.pending.wanted || timer.dropped == nil && timer.due.Sub(r.Began) < soonEnough
 	}
 	first := unknown
 	if len(r.pending.noted) > 0 {
@@ -50,8 +52,11 @@ func (j *Journal) Begin(request reconcile.Request) Run {
 	return r
 }
 
-// Causes returns the events that led to the reconcile. The caller must not modify them.
+// Causes returns the events that led to the reconcile. The caller must not modify their paths.
 func (r *Run) Causes() []Explanation { return r.pending.explained() }
+
+// Pathless reports whether anything other than an update led to the reconcile.
+func (r *Run) Pathless() bool { return r.pending.pathless }
 
 // AnyCause reports whether any cause passes the test. It skips events from the request's own writes. A cause that was
 // not kept counts as passing.
@@ -72,7 +77,7 @@ func (r *Run) Unwanted() bool { return !r.pending.wanted }
 
 // dropped returns the events behind an unwanted reconcile: its own, or else those behind the requeue that caused it.
 func (r *Run) dropped() []Explanation {
-	own := slices.DeleteFunc(slices.Clone(r.Causes()), func(c Explanation) bool { return c.Watch == "" })
+	own := slices.DeleteFunc(r.Causes(), func(c Explanation) bool { return c.Watch == "" })
 	if len(own) == 0 {
 		return r.earlier.dropped
 	}
@@ -85,9 +90,6 @@ func (r *Run) End(outcome string, next Event, after time.Duration) {
 	recorded := j.recording()
 	if !recorded && next == "" && !r.Unwanted() {
 		return
-	}
-	if recorded {
-		r.Causes() // Not under the lock.
 	}
 	timer := clock{event: next, due: time.Now().Add(after), carried: r.carry}
 	// A requeue that takes the place of a wanted one is wanted too, unless it comes much sooner.

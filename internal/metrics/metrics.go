@@ -16,8 +16,14 @@ var (
 	Retries     = counter("lookup_retries", "Number of retries of failed lookups in event handlers.", "handler")
 	MissedWakes = counter("missed_wakes",
 		"Number of reconciles that changed something but that the rules would have prevented.", "watch")
-	Postponed = counter("postponed_events", "Number of repeating updates that Adaptive postponed.", "watch")
+	Postponed = counter("postponed_events", "Number of updates that were postponed.", "watch")
 	Writes    = counter("writes", "Number of writes that reconciles made or skipped, by result.", "result")
+
+	Delays = promauto.With(metrics.Registry).NewHistogramVec(prometheus.HistogramOpts{
+		Name:    "quietwatch_delay_seconds",
+		Help:    "How long requests were kept from their reconcile, by reason.",
+		Buckets: []float64{0.01, 0.1, 1, 5, 15, 30, 65, 125, 600},
+	}, []string{"controller", "reason"})
 )
 
 func counter(name, help string, labels ...string) *prometheus.CounterVec {

@@ -3,6 +3,7 @@ package object
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,13 +18,13 @@ const maxEffectPaths = 100
 
 // Effect is what a write changed, apart from noise.
 type Effect struct {
-	Paths []fieldpath.Path
-	// Whole is true if the object was created or deleted, or if more changed than Paths lists.
+	Changes []compare.Change
+	// Whole is true if the object was created or deleted, or if more changed than Changes lists.
 	Whole bool
 }
 
 // Changed reports whether the write changed anything but noise.
-func (e Effect) Changed() bool { return e.Whole || len(e.Paths) > 0 }
+func (e Effect) Changed() bool { return e.Whole || len(e.Changes) > 0 }
 
 // Patch is the body of a merge patch or an apply.
 type Patch struct {
@@ -39,13 +40,13 @@ func EffectOf(before, after client.Object, patch Patch) (effect Effect) {
 	if IsNil(before) || IsNil(after) {
 		return Effect{Whole: IsNil(before) != IsNil(after)}
 	}
-	if effect.Paths, effect.Whole = compare.Substance.DiffPaths(before, after, maxEffectPaths); patch.Body != nil {
-		result := compare.JSON(after)
-		effect.Paths = slices.DeleteFunc(effect.Paths, func(path fieldpath.Path) bool {
-			// An apply also removes what it no longer names.
-			return !names(patch.Body, path) && (patch.Type != types.ApplyPatchType || names(result, path))
-		})
-	}
+	effect.Changes, effect.Whole = compare.Changes(before, after, maxEffectPaths)
+	result := sync.OnceValue(func() map[string]any { return compare.JSON(after) })
+	effect.Changes = slices.DeleteFunc(effect.Changes, func(c compare.Change) bool {
+		// An apply also removes what it no longer names.
+		return !c.Substantial() || patch.Body != nil && !names(patch.Body, c.Path) &&
+			(patch.Type != types.ApplyPatchType || names(result(), c.Path))
+	})
 	return effect
 }
 

@@ -6,11 +6,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quietwatch/quietwatch/internal/object/compare"
 	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
 
-// Managers returns the field managers that own any of the paths in any of the objects.
-func Managers(paths []fieldpath.Path, objects ...client.Object) []string {
+// Managers returns the field managers that own any of the changed paths in any of the objects.
+func Managers(changes []compare.Change, objects ...client.Object) []string {
 	exact, above := sets.New[string](), sets.New[string]()
 	for _, obj := range objects {
 		for _, entry := range obj.GetManagedFields() {
@@ -18,10 +19,10 @@ func Managers(paths []fieldpath.Path, objects ...client.Object) []string {
 			if raw, err := json.Marshal(entry.FieldsV1); err != nil || json.Unmarshal(raw, &fields) != nil {
 				continue
 			}
-			for _, path := range paths {
-				if owns(fields, path, false) {
+			for _, change := range changes {
+				if owns(fields, change.Path, false) {
 					exact.Insert(entry.Manager)
-				} else if owns(fields, path, true) {
+				} else if owns(fields, change.Path, true) {
 					above.Insert(entry.Manager)
 				}
 			}

@@ -41,12 +41,12 @@ type dependency struct {
 type narrowing struct {
 	selection *Selection
 	query     *query
-	// noise is true if this replaced Selects, which may have read fields that count as noise.
-	noise bool
+	// wasSelect is true if this replaced Selects, whose events are never postponed.
+	wasSelect bool
 }
 
 // selects reports whether the dependency is a Select, or replaced one. The receiver may be nil.
-func (n *narrowing) selects() bool { return n != nil && (n.selection != nil || n.noise) }
+func (n *narrowing) selects() bool { return n != nil && (n.selection != nil || n.wasSelect) }
 
 // bucket holds the dependencies that an event finds under one key.
 type bucket struct {
@@ -121,11 +121,11 @@ func widen(first *dependency) (widened *dependency) {
 		}
 		d = next
 	}
-	for p, noise := range places {
+	for p, wasSelect := range places {
 		if len(places) > maxNamespaces {
 			p.namespace = ""
 		}
-		everything := &narrowing{query: &query{}, noise: noise}
+		everything := &narrowing{query: &query{}, wasSelect: wasSelect}
 		if d := link(&p.kind.lists, client.ObjectKey{Namespace: p.namespace}, request, everything); d != nil {
 			d.sibling, widened = widened, d
 		}
@@ -136,14 +136,14 @@ func widen(first *dependency) (widened *dependency) {
 // merge joins the lists of siblings. It drops dependencies that another one covers, and those on retired kinds.
 func merge(lists ...*dependency) (merged *dependency, size int32) {
 	type place struct {
-		bucket *bucket
-		query  string
-		noise  bool
+		bucket  *bucket
+		query   string
+		selects bool
 	}
 	covered, selections := map[place]bool{}, map[*bucket]int{}
 	for _, d := range lists {
 		for d != nil {
-			next, at := d.sibling, place{bucket: d.bucket, noise: d.narrow.selects()}
+			next, at := d.sibling, place{bucket: d.bucket, selects: d.narrow.selects()}
 			if d.narrow != nil && d.narrow.query != nil {
 				at.query = d.narrow.query.String()
 			}
@@ -152,7 +152,7 @@ func merge(lists ...*dependency) (merged *dependency, size int32) {
 			} else {
 				if d.narrow != nil && d.narrow.selection != nil {
 					if selections[d.bucket]++; selections[d.bucket] > maxSelections {
-						d.narrow = &narrowing{noise: true}
+						d.narrow = &narrowing{wasSelect: true}
 					}
 				}
 				covered[at] = d.narrow == nil || d.narrow.selection == nil

@@ -87,17 +87,14 @@ func collect(readers []reader, b *bucket) []reader {
 }
 
 // Concerned returns the requests that an event wakes, and those of them that a Select wakes. Before is nil for a
-// create, and after for a delete. Changed says whether the event counts as a change.
-func (k *Kind) Concerned(
-	before, after client.Object, changed func() bool,
-) (woken, selected sets.Set[reconcile.Request]) {
+// create, and after for a delete.
+func (k *Kind) Concerned(before, after client.Object) (woken, selected sets.Set[reconcile.Request]) {
 	versions := slices.DeleteFunc([]client.Object{before, after}, func(obj client.Object) bool { return obj == nil })
 	key := client.ObjectKeyFromObject(versions[0])
 	readers := k.readersOf(key, versions)
 	if len(readers) == 0 {
 		return nil, nil
 	}
-	changed = sync.OnceValue(changed)
 	// Select hands its function a copy, so events do too.
 	private := sync.OnceValue(func() client.Object {
 		if after == nil {
@@ -113,12 +110,10 @@ func (k *Kind) Concerned(
 		_ = k.panics.Run("a Select's or a field index's function", func() {
 			switch {
 			case r.narrow == nil:
-				wakes = changed()
 			case r.narrow.selection != nil:
 				wakes = r.narrow.selection.firedBy(private())
 			case r.narrow.query != nil:
-				was, is := r.narrow.query.matches(k, before), r.narrow.query.matches(k, after)
-				wakes = !k.isOwn(key, r.request) && (was != is || is && (r.narrow.noise || changed()))
+				wakes = !k.isOwn(key, r.request) && (r.narrow.query.matches(k, before) || r.narrow.query.matches(k, after))
 			}
 		})
 		if wakes {
@@ -162,7 +157,7 @@ func (k *Kind) readersOf(key client.ObjectKey, versions []client.Object) []reade
 // everyReader returns all dependents as readers without a selector or a Select.
 func (k *Kind) everyReader() (readers []reader) {
 	for request := range k.Dependents() {
-		readers = append(readers, reader{request, &narrowing{noise: true}})
+		readers = append(readers, reader{request, &narrowing{wasSelect: true}})
 	}
 	return readers
 }

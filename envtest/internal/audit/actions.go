@@ -82,7 +82,8 @@ func (e *fieldEdit) onlyOverwritten(request settle.Request, changes []settle.Cha
 		return false
 	}
 	// What differs and was not among these changes is a restless reconciler's.
-	paths, more := compare.Status.Diff(e.before, current, maxStatusPaths)
+	left, more := compare.Changes(e.before, current, maxStatusPaths)
+	paths := compare.Texts(slices.DeleteFunc(left, func(c compare.Change) bool { return !c.In("status") }))
 	return !more && !slices.ContainsFunc(changes, func(c settle.Change) bool {
 		return slices.ContainsFunc(paths, func(path string) bool { return covers(path, c.Path) || covers(c.Path, path) })
 	})

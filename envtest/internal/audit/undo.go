@@ -74,11 +74,12 @@ func (v version) differences(all []version, restless []Finding, seen view) (path
 		return nil
 	}
 	original, current := seen(v.comparable(v.original)), seen(v.comparable(v.current))
-	paths, _ = compare.Substance.Diff(original, current, maxLeftPaths)
-	if len(paths) == 0 {
+	changes, _ := compare.Changes(original, current, maxLeftPaths)
+	if paths = compare.Texts(changes); len(paths) == 0 {
 		return nil
 	}
-	renewed, _ := compare.Substance.Diff(renewIdentities(original, all), current, maxLeftPaths)
+	changes, _ = compare.Changes(renewIdentities(original, all), current, maxLeftPaths)
+	renewed := compare.Texts(changes)
 	return slices.DeleteFunc(paths, func(path string) bool {
 		return !slices.Contains(renewed, path) || isRestless(path) || generationPath.MatchString(path)
 	})

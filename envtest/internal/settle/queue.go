@@ -87,6 +87,16 @@ func (q *queue) AddWithOpts(opts priorityqueue.AddOpts, reqs ...reconcile.Reques
 	}
 }
 
+// Requeue implements harness.Requeuer.
+func (q *queue) Requeue(req reconcile.Request, after time.Duration, priority int) {
+	q.change(func() func() {
+		if _, pending := q.pending[req]; !pending {
+			q.schedule(req, after, priority, false)
+		}
+		return nil
+	})
+}
+
 // change applies a change under the lock, then makes the call to the inner queue that it returned, if any.
 func (q *queue) change(apply func() (forward func())) {
 	var forward func()

@@ -83,36 +83,39 @@ func decode(text string) *unstructured.Unstructured {
 	return u
 }
 
-func TestPartsDifferJustWhereDiffSays(t *testing.T) {
+func TestWhereEachPartDiffers(t *testing.T) {
 	conditions := func(list string) string { return `{"status":{"conditions":[` + list + `]}}` }
 	const a, b = `{"type":"A"}`, `{"type":"B"}`
 	ports := compare.Paths(fieldpath.MustParse("spec.ports[*].port")...)
 	for _, c := range []struct {
-		name string
-		part *compare.Part
-		a, b string
-		want []string
+		name    string
+		part    *compare.Part
+		a, b    string
+		differs bool
+		paths   []string // in the whole object
 	}{
-		{"absent and {}", compare.Content, `{"spec":{}}`, `{"spec":{"a":{}}}`, []string{"spec.a"}},
-		{"absent and null", compare.Content, `{"spec":{}}`, `{"spec":{"a":null}}`, []string{"spec.a"}},
-		{"keys", compare.Content, `{}`, `{"data":{"a":"x","b.c":"y"}}`, []string{"data[a]", "data[b.c]"}},
-		{"a nested kind", compare.Content, `{"spec":{"kind":"A"}}`, `{"spec":{"kind":"B"}}`, []string{"spec.kind"}},
-		{"outside content", compare.Content, `{}`, `{"kind":"A","metadata":{"name":"a"},"status":{"a":1}}`, nil},
-		{"condition order", compare.Status, conditions(a + "," + b), conditions(b + "," + a), nil},
-		{"condition times", compare.Status, conditions(a), conditions(`{"type":"A","lastProbeTime":"x"}`), nil},
-		{"repeated conditions", compare.Status, conditions(a + "," + a + "," + b), conditions(a + "," + b + "," + b),
-			[]string{"status.conditions[*].type"}},
-		{"a first condition", compare.Conditions("A"), `{}`, conditions(a), []string{"status.conditions"}},
-		{"another first condition", compare.Conditions("A"), `{}`, conditions(b), nil},
+		{"absent and {}", compare.Content, `{"spec":{}}`, `{"spec":{"a":{}}}`, true, []string{"spec.a"}},
+		{"absent and null", compare.Content, `{"spec":{}}`, `{"spec":{"a":null}}`, true, []string{"spec.a"}},
+		{"keys", compare.Content, `{}`, `{"data":{"a":"x","b.c":"y"}}`, true, []string{"data[a]", "data[b.c]"}},
+		{"a nested kind", compare.Content, `{"spec":{"kind":"A"}}`, `{"spec":{"kind":"B"}}`, true, []string{"spec.kind"}},
+		{"outside content", compare.Content, `{}`, `{"kind":"A","metadata":{"name":"a"},"status":{"a":1}}`, false,
+			[]string{"metadata.name", "status.a"}},
+		{"condition order", compare.Status, conditions(a + "," + b), conditions(b + "," + a), false, nil},
+		{"condition times", compare.Status, conditions(a), conditions(`{"type":"A","lastProbeTime":"x"}`), false, nil},
+		{"repeated conditions", compare.Status, conditions(a + "," + a + "," + b), conditions(a + "," + b + "," + b), true,
+			[]string{"status.conditions"}},
+		{"a first condition", compare.Conditions("A"), `{}`, conditions(a), true, []string{"status.conditions"}},
+		{"another first condition", compare.Conditions("A"), `{}`, conditions(b), false, []string{"status.conditions"}},
 		{"elements", ports, `{"spec":{"ports":[{"port":1},{"port":2}]}}`, `{"spec":{"ports":[{"port":2},{"port":1}]}}`,
-			[]string{"spec.ports[*].port"}},
-		{"beside the path", ports, `{}`, `{"spec":{"ports":[{"name":"a"}]}}`, nil},
+			true, []string{"spec.ports[*].port"}},
+		{"beside the path", ports, `{}`, `{"spec":{"ports":[{"name":"a"}]}}`, false, []string{"spec.ports"}},
 	} {
 		for _, pair := range [][2]string{{c.a, c.b}, {c.b, c.a}} {
 			x, y := decode(pair[0]), decode(pair[1])
-			paths, more := c.part.Diff(x, y, 5)
-			if differs := c.part.Differs(x, y); differs != (c.want != nil) || more || !slices.Equal(paths, c.want) {
-				t.Errorf("%s: differs = %t at %q, want %q", c.name, differs, paths, c.want)
+			changes, more := compare.Changes(x, y, 5)
+			paths := compare.Texts(changes)
+			if differs := c.part.Differs(x, y); differs != c.differs || more || !slices.Equal(paths, c.paths) {
+				t.Errorf("%s: differs = %t at %q, want %t at %q", c.name, differs, paths, c.differs, c.paths)
 			}
 		}
 	}
@@ -130,13 +133,5 @@ func TestConditionsThatAreNotAList(t *testing.T) {
 	ready.Status.Conditions.Ready = true
 	if !compare.Conditions().Differs(&kind{}, ready) {
 		t.Error("their arrival was missed")
-	}
-}
-
-func TestDiffStopsAtItsLimit(t *testing.T) {
-	secret := &corev1.Secret{Data: map[string][]byte{"a": {1}, "b": {2}, "c": {3}}}
-	if paths, more := compare.Substance.Diff(&corev1.Secret{}, secret, 2); !more ||
-		!slices.Equal(paths, []string{"data[a]", "data[b]"}) {
-		t.Errorf("got %q, more = %t", paths, more)
 	}
 }

@@ -8,8 +8,13 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
 
-// StatusEmpty reports whether obj's status is absent, or holds nothing but zero values.
-func StatusEmpty(obj runtime.Object) bool {
+// StatusWiped reports whether a status that was set has been cleared, as a restore from a backup can do.
+func StatusWiped(before, after runtime.Object) bool {
+	return statusEmpty(after) && !statusEmpty(before)
+}
+
+// statusEmpty reports whether obj's status is absent, or holds nothing but zero values.
+func statusEmpty(obj runtime.Object) bool {
 	if content, ok := asJSON(obj); ok {
 		return emptyJSON(content["status"])
 	}

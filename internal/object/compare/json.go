@@ -12,15 +12,17 @@ func JSON(obj runtime.Object) map[string]any {
 	if u, ok := obj.(runtime.Unstructured); ok {
 		return u.UnstructuredContent()
 	}
-	return encode(obj)
+	return encode[map[string]any](obj)
 }
 
-func encode(obj runtime.Object) (content map[string]any) {
+// encode returns the JSON values of value, or the zero T if it has none.
+func encode[T any](value any) (content T) {
 	defer func() { _ = recover() }() // A type's own MarshalJSON may panic, and this runs on informers' goroutines.
-	if data, err := json.Marshal(obj); err != nil || json.Unmarshal(data, &content) != nil {
-		return nil
+	var decoded T
+	if data, err := json.Marshal(value); err != nil || json.Unmarshal(data, &decoded) != nil {
+		return content
 	}
-	return content
+	return decoded
 }
 
 // EncodesItself reports whether obj writes its own JSON, so that its Go fields need not match its paths.

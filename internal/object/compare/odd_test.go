@@ -17,11 +17,11 @@ type remembering struct {
 	} `json:"status"`
 }
 
-func TestDiffOfATypeWithAnUnexportedTime(t *testing.T) {
+func TestChangesOfATypeWithAnUnexportedTime(t *testing.T) {
 	before, after := &remembering{}, &remembering{}
 	after.Status.Value, after.Status.observed = "up", time.Now()
-	paths, _ := Substance.Diff(before, after, 10)
-	if !slices.Equal(paths, []string{"status.value"}) {
+	changes, _ := Changes(before, after, 10)
+	if paths := Texts(changes); !slices.Equal(paths, []string{"status.value"}) {
 		t.Errorf("got %q", paths)
 	}
 }
@@ -31,9 +31,9 @@ type unencodable struct{ metav1.PartialObjectMetadata }
 func (*unencodable) MarshalJSON() ([]byte, error) { panic("no") }
 
 func TestATypeWhoseEncodingPanicsDiffers(t *testing.T) {
-	paths, more := Substance.Diff(&unencodable{}, &unencodable{}, 10)
+	paths, more := Changes(&unencodable{}, &unencodable{}, 10)
 	if differs := Status.Differs(&unencodable{}, &unencodable{}); !differs || !more || len(paths) > 0 {
-		t.Errorf("differs is %v, at %q, and more is %v", differs, paths, more)
+		t.Errorf("differs is %v, at %v, and more is %v", differs, paths, more)
 	}
 }
 

@@ -1,9 +1,14 @@
 package compare
 
 import (
+	"bytes"
+	"cmp"
 	"reflect"
 	"sync"
+	"time"
 	"unsafe"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
@@ -73,11 +78,13 @@ func (w *walk) typed(s *shape, a, b unsafe.Pointer) {
 func (w *walk) differing(s *shape, a, b unsafe.Pointer) {
 	switch kind := s.typ.Kind(); {
 	case s.opaque:
-		w.note()
+		w.opaque(s, a, b)
+	case kind == reflect.String:
+		w.noteStrings(at[string](a), at[string](b))
 	case kind == reflect.Struct:
 		w.structs(s, a, b)
-	case kind == reflect.Pointer && at[unsafe.Pointer](a) != nil && at[unsafe.Pointer](b) != nil:
-		w.differing(s.elem, at[unsafe.Pointer](a), at[unsafe.Pointer](b))
+	case kind == reflect.Pointer:
+		w.pointers(s.elem, at[unsafe.Pointer](a), at[unsafe.Pointer](b))
 	case kind == reflect.Slice && s.elem.typ.Kind() != reflect.Uint8:
 		x, y, size := at[slice](a), at[slice](b), s.elem.typ.Size()
 		w.lists(w.typedList(s.elem, x), w.typedList(s.elem, y), func(i, j int) {
@@ -89,6 +96,34 @@ func (w *walk) differing(s *shape, a, b unsafe.Pointer) {
 		w.json(at[any](a), at[any](b))
 	default:
 		w.note()
+	}
+}
+
+// pointers descends two values that differ. One of them may be absent, and is then compared as a zero value.
+func (w *walk) pointers(s *shape, a, b unsafe.Pointer) {
+	if a != nil && b != nil {
+		w.differing(s, a, b)
+		return
+	}
+	zero := reflect.New(s.typ).UnsafePointer()
+	w.atLeastHere(func() { w.typed(s, cmp.Or(a, zero), cmp.Or(b, zero)) })
+}
+
+// opaque descends two values that write their own JSON.
+func (w *walk) opaque(s *shape, a, b unsafe.Pointer) {
+	switch s.typ {
+	case reflect.TypeFor[metav1.Time](), reflect.TypeFor[metav1.MicroTime](), timeType: // They have one layout.
+		if from, to := at[time.Time](a), at[time.Time](b); from.IsZero() || to.IsZero() {
+			w.note()
+		} else {
+			w.noteTime(to)
+		}
+	case quantityType:
+		w.note()
+	default:
+		w.atLeastHere(func() {
+			w.json(encode[any](reflect.NewAt(s.typ, a).Interface()), encode[any](reflect.NewAt(s.typ, b).Interface()))
+		})
 	}
 }
 
@@ -127,26 +162,21 @@ func (w *walk) typedList(elem *shape, elements slice) list {
 }
 
 func (w *walk) maps(s *shape, a, b unsafe.Pointer) {
-	if s.elem.typ.Kind() == reflect.String {
-		entries(w, at[map[string]string](a), at[map[string]string](b), func(x, y string, inBoth bool) {
-			if x != y || !inBoth {
-				w.note()
+	switch mapOp(s.typ) {
+	case opStringMap:
+		type texts = map[string]string
+		entries(w, at[texts](a), at[texts](b), func(x, y string) bool { return x == y }, w.noteStrings)
+	case opBytesMap:
+		entries(w, at[map[string][]byte](a), at[map[string][]byte](b), bytes.Equal, func(_, _ []byte) { w.note() })
+	default:
+		addresses := func(m unsafe.Pointer) map[string]unsafe.Pointer {
+			values := map[string]unsafe.Pointer{}
+			for key, value := range reflect.NewAt(s.typ, m).Elem().Seq2() {
+				values[key.String()] = address(value)
 			}
-		})
-		return
-	}
-	pointers := func(m unsafe.Pointer) map[string]unsafe.Pointer {
-		values := map[string]unsafe.Pointer{}
-		for key, value := range reflect.NewAt(s.typ, m).Elem().Seq2() {
-			values[key.String()] = address(value)
+			return values
 		}
-		return values
+		entries(w, addresses(a), addresses(b), func(x, y unsafe.Pointer) bool { return s.elem.whole.equal(x, y, 0) },
+			func(x, y unsafe.Pointer) { w.pointers(s.elem, x, y) })
 	}
-	entries(w, pointers(a), pointers(b), func(x, y unsafe.Pointer, inBoth bool) {
-		if inBoth {
-			w.typed(s.elem, x, y)
-		} else {
-			w.note()
-		}
-	})
 }

@@ -124,39 +124,36 @@ func parseKey(text string) (Step, string, error) {
 	return Step{Name: name, Key: true}, rest, nil
 }
 
-func plain(name string) bool {
+// nameMarks are the characters of a field name other than letters and digits.
+const nameMarks = "_-$@"
+
+func plain(name string) bool { return consistsOf(name, nameMarks) }
+
+func consistsOf(name, marks string) bool {
 	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-$@", r)
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(marks, r)
 	})
 }
 
 // String writes the path so that Parse reads it back, on one line whatever its keys hold.
 func (p Path) String() string {
-	var b strings.Builder
+	text := make([]byte, 0, 128)
 	for i, step := range p {
 		switch {
 		case step.Each:
-			b.WriteString("[*]")
+			text = append(text, "[*]"...)
 		case !step.Key && plain(step.Name):
 			if i > 0 {
-				b.WriteByte('.')
+				text = append(text, '.')
 			}
-			b.WriteString(step.Name)
-		case plain(strings.NewReplacer(".", "_", "/", "_").Replace(step.Name)):
-			b.WriteString("[" + step.Name + "]")
+			text = append(text, step.Name...)
+		case consistsOf(step.Name, nameMarks+"./"):
+			text = append(append(append(text, '['), step.Name...), ']')
 		default:
-			b.WriteString("[" + strconv.Quote(step.Name) + "]")
+			text = append(strconv.AppendQuote(append(text, '['), step.Name), ']')
 		}
 	}
-	return b.String()
-}
-
-// Strings writes each of the paths.
-func Strings(paths []Path) (texts []string) {
-	for _, path := range paths {
-		texts = append(texts, path.String())
-	}
-	return texts
+	return string(text)
 }
 
 // Is reports whether the path is exactly these fields.

@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/internal/object"
-	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
+	"github.com/quietwatch/quietwatch/internal/object/compare"
 )
 
 // Ref names an object.
@@ -151,7 +151,7 @@ func differences(ref Ref, before, after versions, patch object.Patch) (writes []
 	for _, ref.Key = range keys {
 		w := Write{Ref: ref, Before: before[ref.Key], After: after[ref.Key]}
 		effect := object.EffectOf(w.Before, w.After, patch)
-		if w.Paths = fieldpath.Strings(effect.Paths); effect.Whole {
+		if w.Paths = compare.Texts(effect.Changes); effect.Whole {
 			w.Paths = slices.Insert(w.Paths, 0, "")
 		}
 		writes = append(writes, w)

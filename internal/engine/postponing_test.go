@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -21,6 +20,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/builder"
@@ -88,7 +88,7 @@ func TestRepeatsSettleAtOneReconcileInEachMaxDelay(t *testing.T) {
 			if c.object == own {
 				configure = adaptive
 			}
-			inBubble(t, configure, idle, func(b *bubble) {
+			inBubbleFor(t, nil, configure, idle, func(b *bubble) {
 				churn := func(total time.Duration) int {
 					return b.during("a", func() { repeat(c.interval, total, func() { b.edit(c.object, c.change) }) })
 				}
@@ -105,7 +105,7 @@ func TestThousandsOfNodesShareOneRequestsInterval(t *testing.T) {
 		nodes[i] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("node-", i)}}
 		nodes[i].Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
 	}
-	inBubble(t, watching(nodes[0]), idle, func(b *bubble) {
+	inBubbleFor(t, nil, watching(nodes[0]), idle, func(b *bubble) {
 		for _, node := range nodes {
 			b.Send(watch.Added, node.DeepCopy())
 		}
@@ -131,7 +131,7 @@ func TestWhatRunsAtOnceAmongRepeats(t *testing.T) {
 		"a lifecycle event":          func(w *testapi.Widget) { w.Status.Heartbeat, w.UID = 0, "another" },
 	} {
 		t.Run(name, func(t *testing.T) {
-			inBubble(t, adaptive, idle, func(b *bubble) {
+			inBubbleFor(t, nil, adaptive, idle, func(b *bubble) {
 				w, beat := b.beating()
 				b.Expect(b.during("a", beat)).To(BeZero())
 				b.Expect(b.during("a", func() { b.edit(w, func() { change(w) }) })).To(Equal(1))
@@ -181,7 +181,7 @@ func TestWhatIsNeverPostponed(t *testing.T) {
 		}), stamp, 5},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inBubble(t, c.chain, c.answer, func(b *bubble) {
+			inBubbleFor(t, nil, c.chain, c.answer, func(b *bubble) {
 				reader = b.GetClient()
 				b.create("a")
 				churn := func() { b.edit(cm, c.change) }
@@ -193,7 +193,7 @@ func TestWhatIsNeverPostponed(t *testing.T) {
 }
 
 func TestAConditionThatFlipsAmongAnothersFlapsRunsAtOnce(t *testing.T) {
-	inBubble(t, adaptive, idle, func(b *bubble) {
+	inBubbleFor(t, nil, adaptive, idle, func(b *bubble) {
 		w := widget("a")
 		w.Status.Conditions = []metav1.Condition{{Type: "Busy", Status: "True"}, {Type: "Ready", Status: "True"}}
 		flip := func(i int) func() {
@@ -214,7 +214,7 @@ func TestAConditionThatFlipsAmongAnothersFlapsRunsAtOnce(t *testing.T) {
 
 func TestARepeatThatMattersRunsWithinMaxDelayAndTheNextAtOnce(t *testing.T) {
 	var matters atomic.Bool
-	inBubble(t, adaptive, func(_ context.Context, _ int, write func()) (reconcile.Result, error) {
+	inBubbleFor(t, nil, adaptive, func(_ context.Context, _ int, write func()) (reconcile.Result, error) {
 		if matters.Swap(false) {
 			write()
 		}
@@ -237,7 +237,7 @@ func TestARequeueOrARetryIsNeverPostponed(t *testing.T) {
 	}
 	//nolint:staticcheck // Requeue is the only retry that is no work.
 	for _, result := range []reconcile.Result{{RequeueAfter: 20 * second}, {Requeue: true}} {
-		inBubble(t, limited, func(context.Context, int, func()) (reconcile.Result, error) { return result, nil },
+		inBubbleFor(t, nil, limited, func(context.Context, int, func()) (reconcile.Result, error) { return result, nil },
 			func(b *bubble) {
 				_, beat := b.beating()
 				b.Expect(b.during("a", func() { repeat(second, 2*minute, beat) })).To(Equal(6))
@@ -274,7 +274,7 @@ func (b *bubble) editCached(change func(*testapi.Widget)) {
 func TestPhasesAreNeverDelayed(t *testing.T) {
 	var self *bubble
 	var phase atomic.Int64
-	inBubble(t, adaptive, statusWriter(&self, func(w *testapi.Widget) {
+	inBubbleFor(t, nil, adaptive, statusWriter(&self, func(w *testapi.Widget) {
 		if w.Status.ObservedGeneration < 5*w.Spec.Size {
 			w.Status.ObservedGeneration++
 		}
@@ -299,7 +299,7 @@ func TestAReconcilerThatRestampsItsConditionsStops(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var self *bubble
 			var slow atomic.Int64
-			inBubble(t, adaptive, statusWriter(&self, func(w *testapi.Widget) {
+			inBubbleFor(t, nil, adaptive, statusWriter(&self, func(w *testapi.Widget) {
 				if slow.Add(-1) >= 0 {
 					time.Sleep(second)
 				}
@@ -323,7 +323,7 @@ func TestPacingComesOnTopOfPostponing(t *testing.T) {
 	debounced := func(b *builder.Builder) *builder.Builder {
 		return adaptive(b).WithPacing(pacing.Policy{Debounce: 2500 * time.Millisecond})
 	}
-	inBubble(t, debounced, idle, func(b *bubble) {
+	inBubbleFor(t, nil, debounced, idle, func(b *bubble) {
 		w, beat := b.beating()
 		beat()
 		b.edit(w, func() { w.Spec.Size++ })
@@ -332,27 +332,28 @@ func TestPacingComesOnTopOfPostponing(t *testing.T) {
 	})
 }
 
-func TestAParkedRepeatKeepsNoObject(t *testing.T) {
+func TestAPostponedRequestHoldsUnderOneKibibyte(t *testing.T) {
 	const count = 500
-	inBubble(t, adaptive, idle, func(b *bubble) {
-		widgets := make([]*testapi.Widget, count)
-		for i := range widgets {
-			widgets[i] = widget(fmt.Sprint("w", i))
-		}
-		beat := func() {
-			for _, w := range widgets {
-				b.edit(w, func() { w.Status.Heartbeat, w.Spec.Value = w.Status.Heartbeat+1, strings.Repeat("x", 20_000) })
+	heap := func(options ...builder.ForOption) (bytes float64) {
+		scene{options: options}.play(t, func(st *stage) {
+			beat := func() {
+				for i := range count {
+					edit(st, widget(fmt.Sprint("w", i)), func(w *testapi.Widget) { w.Status.Heartbeat++ })
+				}
 			}
-		}
-		repeat(90*second, 12*minute, beat)
-		time.Sleep(90 * second)
-		beat()
-		before := testcache.Heap()
-		b.Expect(b.during("w0", func() { repeat(second, 4*second, beat) })).To(BeZero())
-		each := (testcache.Heap() - before) / count
-		t.Logf("a parked request with four causes takes %.0f bytes", each)
-		b.Expect(each).To(BeNumerically("<", 5000))
-	})
+			before := testcache.Heap()
+			repeat(90*second, 12*minute, beat)
+			time.Sleep(second)
+			runs := st.during(func() { repeat(second, 10*second, beat) })
+			st.Expect(runs == 0).To(Equal(options == nil), "only the default postpones, and it has %d reconciles", runs)
+			bytes = testcache.Heap() - before
+		})
+		return bytes
+	}
+	heap(builder.Loud()) // The first run fills the caches of the process.
+	each := (heap() - heap(builder.Loud())) / count
+	t.Logf("a postponed request takes %.0f bytes", each)
+	NewWithT(t).Expect(each).To(BeNumerically("<", 1024))
 }
 
 // Each heartbeat makes the reconciler store a new token. That is work, so no heartbeat may be postponed.
@@ -366,7 +367,7 @@ func TestAPatchOfStringDataIsWork(t *testing.T) {
 			first := plainSecret("uid", "1")
 			first.Data = map[string][]byte{"token": []byte("first")}
 			script{
-				chain:   func(b *builder.Builder) *builder.Builder { return owningSecrets(adaptive(b)) },
+				unruled: true, chain: owningSecrets,
 				objects: []client.Object{first},
 				reconcile: func(ctx context.Context, c client.Client, _ string, n int) {
 					// The scripted client returns the object as it is, so it holds what the server would store.
@@ -388,4 +389,151 @@ func TestAPatchOfStringDataIsWork(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestWhatTheDefaultPostpones(t *testing.T) {
+	pod := testapi.Pod("p")
+	onPod := func(change func(*corev1.Pod)) func(*stage) { return func(st *stage) { edit(st, pod, change) } }
+	onWidget := func(change func(*testapi.Widget)) func(*stage) {
+		return func(st *stage) { edit(st, widget("a"), change) }
+	}
+	manager := func() []metav1.ManagedFieldsEntry { return []metav1.ManagedFieldsEntry{{Manager: time.Now().String()}} }
+	pod.ResourceVersion = ""
+	for name, c := range map[string]struct {
+		change              func(*stage)
+		byDefault, adaptive bool
+	}{
+		"the status of For": {(*stage).beat, true, true},
+		"a status that moves the generation": {onWidget(func(w *testapi.Widget) { w.Status.Heartbeat++; w.Generation++ }),
+			true, true},
+		"a generation that the status does not explain": {
+			onWidget(func(w *testapi.Widget) { w.Status.Heartbeat++; w.Generation += 2 }), false, false},
+		"managedFields of For": {onWidget(func(w *testapi.Widget) { w.ManagedFields = manager() }), true, true},
+		"a label of For": {onWidget(func(w *testapi.Widget) { w.Labels = map[string]string{"at": time.Now().String()} }),
+			false, true},
+		"the spec of For":          {onWidget(func(w *testapi.Widget) { w.Spec.Size++ }), false, false},
+		"managedFields of another": {onPod(func(p *corev1.Pod) { p.ManagedFields = manager() }), true, true},
+		"noise of another":         {onPod(func(p *corev1.Pod) { p.Status.Conditions[0].LastProbeTime = metav1.Now() }), true, true},
+		"the status of another":    {onPod(func(p *corev1.Pod) { p.Status.Message = time.Now().String() }), false, true},
+		"the spec of another":      {onPod(func(p *corev1.Pod) { p.Spec.Hostname = time.Now().String() }), false, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			scene{chain: func(b *builder.Builder) *builder.Builder {
+				return b.Watches(pod, handlers.EnqueueKey(client.ObjectKeyFromObject(widget("a"))))
+			}}.eachWay(t, func(st *stage) {
+				change, want := func() { c.change(st) }, 120
+				if st.scene.adaptive && c.adaptive || c.byDefault {
+					want = 2
+				}
+				repeat(second, 11*minute, change)
+				time.Sleep(2 * lag)
+				st.Expect(st.during(func() { repeat(second, 2*minute, change) })).To(BeNumerically("~", want, 1))
+			})
+		})
+	}
+}
+
+func TestAWipedStatusRunsAtOnce(t *testing.T) {
+	scene{}.eachWay(t, func(st *stage) {
+		st.churn(st.beat)
+		st.Expect(st.during(st.beat)).To(BeZero())
+		st.Expect(st.during(func() { edit(st, widget("a"), func(w *testapi.Widget) { w.Status.Heartbeat = 0 }) })).To(Equal(1))
+	})
+}
+
+func TestEightyPodsShareOneIntervalButNotTheirFirstChanges(t *testing.T) {
+	scene{chain: watching(&corev1.Pod{})}.play(t, func(st *stage) {
+		change := func(i int, f func(*corev1.PodStatus)) {
+			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: fmt.Sprint("p", i)}}
+			edit(st, pod, func(p *corev1.Pod) { f(&p.Status) })
+		}
+		next := 0
+		beat := func() { // Each Pod writes once in 20 seconds, and the first one also flaps.
+			next++
+			change(next%80, func(s *corev1.PodStatus) {
+				if s.Message = fmt.Sprint(next); next%80 == 0 {
+					s.Reason = s.Message
+				}
+			})
+		}
+		repeat(247*time.Millisecond, 15*minute, beat)
+		st.Expect(st.during(func() { repeat(247*time.Millisecond, time.Hour, beat) })).To(BeNumerically("~", 60, 1))
+		st.Expect(st.during(func() { change(0, func(s *corev1.PodStatus) { s.Reason = "Failed" }) })).To(BeZero())
+		st.Expect(st.during(func() { change(1, func(s *corev1.PodStatus) { s.Reason = "Failed" }) })).To(Equal(1))
+	})
+}
+
+func TestAPathThatLeadsToWorkForOneObjectIsPostponedForNone(t *testing.T) {
+	for _, healthyWorks := range []bool{true, false} {
+		scene{reconcile: func(ctx context.Context, _ *stage, w *testapi.Widget) (reconcile.Result, error) {
+			if w.Name == "healthy" && healthyWorks {
+				pacing.NoteWork(ctx)
+			}
+			return done, nil
+		}}.eachWay(t, func(st *stage) {
+			repeat(30*second, 15*minute, func() {
+				edit(st, widget("healthy"), func(w *testapi.Widget) { w.Status.Heartbeat++ })
+				st.beat()
+			})
+			time.Sleep(2 * second)
+			flaps := st.during(func() { repeat(2*second, 20*second, st.beat) })
+			st.Expect(flaps == 10).To(Equal(healthyWorks), "%d reconciles", flaps)
+		})
+	}
+}
+
+func TestWorkEveryFiveMinutesDoesNotMakeAHeartbeatMatter(t *testing.T) {
+	observe := func(w *testapi.Widget) { w.Status.ObservedGeneration = w.Spec.Size }
+	for name, c := range map[string]struct {
+		reconcile reconciler
+		act       func(*stage)
+	}{
+		"for an edit": {changing(0, observe), func(st *stage) {
+			edit(st, widget("a"), func(w *testapi.Widget) { w.Spec.Size++ })
+		}},
+		"in a poll": {func(ctx context.Context, st *stage, w *testapi.Widget) (reconcile.Result, error) {
+			now := time.Now()
+			w.Status.ObservedGeneration = now.Unix() / 300
+			return reconcile.Result{RequeueAfter: now.Truncate(5 * minute).Add(5 * minute).Sub(now)}, st.write(ctx, w)
+		}, func(*stage) {}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			scene{reconcile: c.reconcile}.play(t, func(st *stage) {
+				hour := func() {
+					for range 12 {
+						repeat(993*time.Millisecond, 5*minute, st.beat)
+						time.Sleep(second / 4)
+						c.act(st)
+					}
+				}
+				hour()
+				// Each work adds a reconcile for its event and one for the next heartbeat, and replaces a postponed one.
+				st.Expect(st.during(hour)).To(BeNumerically("~", 60+12*2, 6))
+			})
+		})
+	}
+}
+
+func TestTheHistogramHasHowLongRequestsWereParked(t *testing.T) {
+	scene{chain: func(b *builder.Builder) *builder.Builder { return b.Named("delayed") }}.play(t, func(st *stage) {
+		read := func() (count uint64, sum float64) {
+			families, err := ctrlmetrics.Registry.Gather()
+			st.Expect(err).NotTo(HaveOccurred())
+			for _, family := range families {
+				for _, m := range family.GetMetric() {
+					if labels := m.GetLabel(); family.GetName() == "quietwatch_delay_seconds" &&
+						labels[0].GetValue() == "delayed" && labels[1].GetValue() == "repeat" {
+						return m.GetHistogram().GetSampleCount(), m.GetHistogram().GetSampleSum()
+					}
+				}
+			}
+			return 0, 0
+		}
+		st.churn(st.beat)
+		count, sum := read()
+		st.Expect(st.during(func() { repeat(10*second, 30*second, st.beat) }) + st.within(minute)).To(Equal(1))
+		newCount, newSum := read()
+		st.Expect(newCount - count).To(BeEquivalentTo(1))
+		st.Expect(newSum - sum).To(BeNumerically("~", 50, 1))
+	})
 }
