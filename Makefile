@@ -4,7 +4,7 @@ BENCHSTAT_VERSION      := v0.0.0-20260908200009-22c9c6c9d4da
 APIDIFF_VERSION        := v0.0.0-20261121134650-e1094eeca1b5
 
 # The last release, which make apidiff compares with.
-BASE := 76f1149
+BASE := 6f44de7
 
 # go.mod has the oldest versions that the library supports. These are the newest.
 NEWEST := sigs.k8s.io/controller-runtime@v0.25.3 \
@@ -51,7 +51,7 @@ test-newest: ## Run the same tests on the newest supported versions
 test-install: ## Test an operator outside the checkout, with this module from a zip and from git
 	hack/test-install.sh
 
-apidiff: apidiff-tool ## Fail if the exported API breaks that of the last release, or of BASE=<commit>
+apidiff: apidiff-tool ## Fail on a break of the last release's API, or BASE=<commit>'s, that CHANGELOG.md does not name
 	hack/apidiff.sh "$(BASE)"
 
 demo: ## Count reconciles and writes with and without quietwatch: of 29 controllers, and of an ordinary operator

@@ -36,7 +36,7 @@ func TestQuietwatchMissesNone(t *testing.T) {
 	}
 }
 
-// The named rules beat every peer. The defaults do not beat a peer that is quiet by missing the rollout.
+// The named rules beat every peer. The general rules do not beat a peer that is quiet by missing the rollout.
 func TestQuietwatchHasTheFewestNeedless(t *testing.T) {
 	events := stream(t)
 	for _, f := range slices.DeleteFunc(Filters(), func(f Filter) bool { return !ours(f) }) {
@@ -44,7 +44,7 @@ func TestQuietwatchHasTheFewestNeedless(t *testing.T) {
 		for _, peer := range slices.DeleteFunc(Filters(), ours) {
 			theirs, missed := peer.Mistakes(events)
 			missesRollout := slices.ContainsFunc(missed, func(e Event) bool { return e.Kind == "Deployment" })
-			if f.Name == "quietwatch-defaults" && missesRollout {
+			if f.Name == "quietwatch-general" && missesRollout {
 				continue
 			}
 			if len(needless) >= len(theirs) {

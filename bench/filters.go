@@ -43,7 +43,7 @@ func Filters() []Filter {
 			secret: orNoGeneration, node: orNoGeneration,
 		},
 		{
-			Name: "quietwatch-defaults", widget: predicates.DesiredStateChanged(),
+			Name: "quietwatch-general", widget: predicates.DesiredStateChanged(),
 			deployment: anything, secret: anything, node: anything,
 		},
 		{

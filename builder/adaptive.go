@@ -7,22 +7,16 @@ import (
 	"github.com/quietwatch/quietwatch/internal/intercept"
 )
 
-// Adaptive reduces the number of reconciles without any rule from you. Every event that controller-runtime's builder
-// would deliver is still followed by a reconcile, and postponing delays it by at most maxDelay. So a reconciler that
-// works with that builder also works here. Pacing and the wait for the reconciler's own writes can add to the delay.
-// Adaptive needs [Instrument], and maxDelay must be above zero.
+// Adaptive postpones more updates than the default does, by at most maxDelay. It covers every update of a watch that
+// has neither [When] nor [Loud], and of a tracked read, but never a change of the For object outside its metadata and
+// status. It needs [Instrument], and maxDelay must be at least a millisecond.
 //
-// A watch without [When] drops no events. This includes For and tracked reads. An update is a repeat if every path that
-// it changed has changed before, and the reconcile that followed did no work. Repeats are postponed, so that they share
-// one reconcile per interval. The interval is a tenth of the time for which the path has been repeating, and at most
-// maxDelay. Other events are not postponed. A path that does not change for twice maxDelay is forgotten, so its next
-// change is not postponed either.
+// Every change by another writer is still followed by a reconcile. An update waits only if all its paths have changed
+// before in that object, and the reconciles that followed did no work. Pacing and the wait for the reconciler's own
+// writes can add to the delay. docs/postponing.md has the rules.
 //
-// A reconcile did work if it changed more than noise through the manager's client, returned an error or pacing.Waiting,
-// or panicked. All the paths of that request are then forgotten. Adaptive cannot see work outside the cluster. If such
-// work must not be delayed, pass [When] or [Loud] to the watch, or use reads.Select. Their events are never postponed.
-//
-// Together with [Builder.ObserveOnly], Adaptive postpones nothing, and only the rules that you wrote are evaluated.
+// The builder cannot see work outside the cluster, so report it with pacing.NoteWork. Together with
+// [Builder.ObserveOnly], Adaptive postpones nothing.
 func (b *Builder) Adaptive(maxDelay time.Duration) *Builder {
 	switch {
 	case maxDelay < time.Millisecond:

@@ -74,7 +74,8 @@ var _ = Describe("Adaptive", func() {
 		}
 		Expect(Step(ctx, op, Edit(w, func() { w.ManagedFields[0].Manager = "another" }))).To(RunTimes(1))
 		Expect(report().Watches).To(ConsistOf(And(
-			HaveField("Rule", "every event, postponing repeats"), HaveField("Dropped", BeZero()))))
+			HaveField("Rule", "every event, postponing repeats in the status and the metadata"),
+			HaveField("Dropped", BeZero()))))
 		Expect(Log.Lines("Warning")).To(BeEmpty())
 	})
 
@@ -178,6 +179,7 @@ var _ = Describe("Adaptive", func() {
 		before := postponed()
 		Step(ctx, op, Beat(w))
 		Expect(postponed()).To(Equal(before))
+		Expect(report().Repeats).To(BeEmpty(), "the page must not suggest ignoring it")
 	})
 
 	It("takes no-op writes, recorded Events and requeues for no work, and keeps the requeues", func(ctx SpecContext) {
@@ -214,9 +216,13 @@ var _ = Describe("Adaptive", func() {
 	DescribeTable("is refused", func(mistake string, chain func(*builder.Builder) *builder.Builder) {
 		Expect(chain(widgets(NewPlainOperator())).Complete(Idle)).To(MatchError(ContainSubstring(mistake)))
 	},
-		Entry("with no delay", "must be above zero", func(b *builder.Builder) *builder.Builder { return b.Adaptive(0) }),
-		Entry("twice", "called twice", func(b *builder.Builder) *builder.Builder { return b.Adaptive(1).Adaptive(2) }),
-		Entry("without Instrument", "Adaptive needs", func(b *builder.Builder) *builder.Builder { return b.Adaptive(1) }),
+		Entry("with no delay", "below a millisecond", func(b *builder.Builder) *builder.Builder { return b.Adaptive(0) }),
+		Entry("twice", "called twice", func(b *builder.Builder) *builder.Builder {
+			return b.Adaptive(time.Minute).Adaptive(time.Hour)
+		}),
+		Entry("without Instrument", "Adaptive needs", func(b *builder.Builder) *builder.Builder {
+			return b.Adaptive(time.Minute)
+		}),
 		Entry("as SkipNoOpWrites is", "SkipNoOpWrites needs to see", (*builder.Builder).SkipNoOpWrites),
 		Entry("as Retiring is on For", "For watch cannot be Retiring", func(*builder.Builder) *builder.Builder {
 			return builder.ControllerManagedBy(NewOperator().Manager).For(&corev1.Secret{}, builder.Retiring()).ObserveOnly()

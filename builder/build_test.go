@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -38,6 +39,10 @@ var _ = Describe("Build", func() {
 	refers := func(ref handlers.Reference, opts ...builder.ForOption) func(chain) chain {
 		return func(b chain) chain { return b.For(widget, opts...).WatchesReferenced(secret, ref) }
 	}
+	watches := func(kind client.Object, opts ...builder.WatchesOption) func(chain) chain {
+		return func(b chain) chain { return b.Watches(kind, &handler.EnqueueRequestForObject{}, opts...) }
+	}
+	inShop, onStatus := predicates.InNamespace("shop"), builder.When(predicates.LabelChanged(), predicates.StatusChanged())
 
 	DescribeTable("refuses, naming the controller and the cause", func(mistake func(chain) chain, cause string) {
 		err := mistake(builder.ControllerManagedBy(NewOperator().Manager).Named("dns")).Complete(Idle)
@@ -77,6 +82,17 @@ var _ = Describe("Build", func() {
 		Entry("Loud beside When", with(builder.Loud(), builder.When(predicates.StatusChanged())), "remove one of them"),
 		Entry("WithPredicates twice", with(builder.WithPredicates(), builder.WithPredicates()), "given twice"),
 		Entry("For twice", func(b chain) chain { return b.For(widget).For(secret) }, "For is called twice"),
+		Entry("a maxDelay with no unit", func(b chain) chain { return b.For(widget).Adaptive(60) }, "60ns, which is below"),
+		Entry("InNamespace on a cluster-scoped kind",
+			watches(&testapi.Cluster{}, builder.Where(predicates.Named("a"), inShop)),
+			`watch on Cluster: InNamespace("shop") matches no object, because the kind is cluster-scoped`),
+		Entry("the same within a rule", watches(&testapi.Cluster{},
+			builder.When(inShop.When(predicates.LabelChanged()).Ignoring("spec.size"))), "cluster-scoped"),
+		Entry("the same as a predicate", watches(&testapi.Cluster{}, builder.WithPredicates(&inShop)), "cluster-scoped"),
+		Entry("StatusChanged on a kind with no status", watches(secret, onStatus),
+			"watch on Secret: StatusChanged() passes no update, because the kind has no status"),
+		Entry("the same if unstructured", watches(Unstructured(corev1.SchemeGroupVersion.WithKind("Secret"), ""), onStatus),
+			"has no status"),
 		Entry("no watch", func(b chain) chain { return b }, "nothing would wake it"),
 	)
 
@@ -86,12 +102,12 @@ var _ = Describe("Build", func() {
 			Owns(&appsv1.Deployment{}, builder.WithPredicates(predicate.Funcs{})).
 			WatchesReferenced(secret, handlers.ByPath("spec.secretName"), builder.Loud())
 		Expect(b.Describe()).To(Equal(`controller "widget"
-  For Widget: where Named("w"), when DesiredStateChanged() (default), or when a reference changes
-  Owns Deployment: when AnythingChanged() (default)
+  For Widget: where Named("w"), every event, postponing repeats in the status
+  Owns Deployment: every event, postponing repeats of noise
   Owns Deployment #2: if predicate.TypedFuncs
   WatchesReferenced Secret ByPath("spec.secretName"): every event`))
 		Expect(b.Complete(Idle)).To(Succeed())
-		Expect(Log.Lines("Owns Deployment: when AnythingChanged()")).To(HaveLen(1))
+		Expect(Log.Lines("Owns Deployment: every event")).To(HaveLen(1))
 	})
 
 	It("logs a reconcile's lines at the manager's verbosity, from their own call sites", func(ctx SpecContext) {

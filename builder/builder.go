@@ -69,8 +69,8 @@ func (b *Builder) Named(name string) *Builder {
 	return b
 }
 
-// For sets the kind that the controller reconciles. By default, an update that changes only the status does not wake
-// the controller. Pass [When] to change that. For may be called only once.
+// For sets the kind that the controller reconciles. By default, every change wakes it, and a status that keeps changing
+// to no effect does so once a minute. For may be called only once.
 func (b *Builder) For(object client.Object, opts ...ForOption) *Builder {
 	if b.primary != nil {
 		return b.fail("For is called twice (watch the second kind with Watches)")
@@ -80,13 +80,13 @@ func (b *Builder) For(object client.Object, opts ...ForOption) *Builder {
 }
 
 // Owns watches objects of this kind, and wakes the For object that is their controlling owner. By default, every change
-// except noise wakes the owner.
+// wakes the owner, and noise that keeps repeating does so once a minute.
 func (b *Builder) Owns(object client.Object, opts ...OwnsOption) *Builder {
 	return b.declare(declaration{settings: gather(opts, OwnsOption.applyToOwns), method: viaOwns, object: object})
 }
 
-// Watches watches objects of this kind, and passes their events to h. By default, it drops only the updates that change
-// nothing but noise.
+// Watches watches objects of this kind, and passes their events to h. By default, it passes every event, and postpones
+// only noise that keeps repeating.
 func (b *Builder) Watches(object client.Object, h handler.EventHandler, opts ...WatchesOption) *Builder {
 	s := gather(opts, WatchesOption.applyToWatches)
 	return b.declare(declaration{settings: s, method: viaWatches, object: object, handler: h})
@@ -98,21 +98,20 @@ func (b *Builder) WatchesMetadata(object client.Object, h handler.EventHandler, 
 }
 
 // WatchesReferenced watches objects of target's kind. When one changes, it wakes the For objects that refer to it
-// through ref. By default, every change except noise counts. It also wakes a For object whose own reference changed,
-// regardless of the rule on For.
+// through ref. It also wakes a For object whose own reference changed, regardless of the rule on For.
 func (b *Builder) WatchesReferenced(target client.Object, ref handlers.Reference, opts ...WatchesOption) *Builder {
 	s := gather(opts, WatchesOption.applyToWatches)
 	return b.declare(declaration{settings: s, method: viaReferenced, object: target, ref: ref})
 }
 
-// WatchesRawSource adds a source unchanged. The builder applies no default rule and no event filter to it.
+// WatchesRawSource adds a source unchanged. The builder applies no event filter to it, and postpones nothing.
 func (b *Builder) WatchesRawSource(src source.Source) *Builder {
 	b.sources = append(b.sources, src)
 	return b
 }
 
 // WithEventFilter works as in controller-runtime: p must pass each event of For, Owns, Watches and the targets of
-// WatchesReferenced. It replaces the default rule of each of these watches.
+// WatchesReferenced. Without [Builder.Adaptive], nothing that it passes is postponed.
 func (b *Builder) WithEventFilter(p predicate.Predicate) *Builder {
 	b.filters = append(b.filters, p)
 	return b

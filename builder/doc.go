@@ -1,18 +1,13 @@
 // Package builder builds controllers that skip needless reconciles by default. You call it like controller-runtime's
 // builder, so to move a controller you change only an import and the constructor.
 //
-// Each watch has a rule, which decides which updates wake the controller. These are the default rules:
+// A watch with no rule follows every change with a reconcile. If the status of a For object, or the noise of any
+// object, keeps changing to no effect, its updates are postponed so that they share one reconcile a minute. A
+// reconciler that keeps waking itself through such updates comes to rest, or slows to the same pace. [Builder.Adaptive]
+// postpones more, and a rule from [When] drops the updates that it does not name. docs/postponing.md has the details.
 //
-//	For                               predicates.DesiredStateChanged(), because the controller writes this status
-//	Owns, Watches, WatchesReferenced  predicates.AnythingChanged(), because the controller reads their status
-//	WatchesRawSource                  no rule
-//
-// Some controllers need the status updates of their For object: those that act on a status that someone else writes,
-// and those that move through phases by writing their own status. For these, pass When(predicates.AnythingChanged()) to
-// For.
-//
-// Pass the manager's options through [Instrument], so that the builder can guard against the races that come with any
-// event filter.
+// Pass the manager's options through [Instrument], so that the builder can see which updates lead to work, and can
+// guard against a stale cache.
 //
 // # Terms
 //

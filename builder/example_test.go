@@ -42,6 +42,6 @@ func ExampleBuilder_Describe() {
 	// Output:
 	// controller "restarter"
 	//   For Deployment: where InNamespace("shop"), when GenerationChanged(), or when a reference changes
-	//   Owns ConfigMap: when AnythingChanged() (default)
-	//   WatchesReferenced Secret ByPath("spec.template.spec.imagePullSecrets"): when AnythingChanged() (default)
+	//   Owns ConfigMap: every event, postponing repeats of noise
+	//   WatchesReferenced Secret ByPath("spec.template.spec.imagePullSecrets"): every event, postponing repeats of noise
 }

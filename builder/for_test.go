@@ -20,13 +20,13 @@ import (
 	"github.com/quietwatch/quietwatch/predicates"
 )
 
-var _ = Describe("the For default", func() {
+var _ = Describe("For under DesiredStateChanged", func() {
 	var op *envtest.Operator
 	var w *testapi.Widget
 	BeforeEach(func() { op, w = NewOperator(), Widget("w", testapi.Spec{}) })
 
 	It("wakes on metadata, and sleeps through status and managedFields", func(ctx SpecContext) {
-		run(ctx, op, widgets(op), Idle)
+		run(ctx, op, widgets(op, noStatus), Idle)
 		Expect(Step(ctx, op, Create(w))).To(RunTimes(1))
 		owner := metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: "a", UID: "a"}
 		for _, act := range []Act{
@@ -46,19 +46,18 @@ var _ = Describe("the For default", func() {
 	})
 
 	It("sleeps through the controller's own status write", func(ctx SpecContext) {
-		run(ctx, op, widgets(op), onWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
+		run(ctx, op, widgets(op, noStatus), onWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
 			w.Status.Heartbeat++
 			return c.Status().Update(ctx, w)
 		}))
 		Expect(Step(ctx, op, Create(w))).To(RunTimes(1))
 		Expect(Step(ctx, op, Resize(w))).To(RunTimes(1))
 		Expect(Live(ctx, w).Status.Heartbeat).To(BeEquivalentTo(2))
-		Expect(Log.Lines("someone else")).To(BeEmpty())
 	})
 
 	It("sleeps through status where that moves the generation", func(ctx SpecContext) {
 		c, g := op.Manager.GetClient(), &testapi.Gadget{ObjectMeta: Meta("g")}
-		run(ctx, op, builder.ControllerManagedBy(op.Manager).For(&testapi.Gadget{}),
+		run(ctx, op, builder.ControllerManagedBy(op.Manager).For(&testapi.Gadget{}, noStatus),
 			reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 				var g testapi.Gadget
 				if err := c.Get(ctx, request.NamespacedName, &g); err != nil {
@@ -87,7 +86,7 @@ var _ = Describe("the For default", func() {
 
 	DescribeTable("runs again after adding a finalizer and returning",
 		func(ctx SpecContext, write func(ctx context.Context, c client.Client, before, w *testapi.Widget) error) {
-			run(ctx, op, widgets(op), onWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
+			run(ctx, op, widgets(op, noStatus), onWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
 				if before := w.DeepCopy(); controllerutil.AddFinalizer(w, "a.example/a") {
 					return write(ctx, c, before, w)
 				}

@@ -47,7 +47,7 @@ var _ = Describe("the guards", func() {
 			var health atomic.Value
 			health.Store("ready")
 			pokes, ran := make(chan event.GenericEvent), make(chan struct{}, 100)
-			run(ctx, op, widgets(op).WatchesRawSource(source.Channel(pokes, &handler.EnqueueRequestForObject{})),
+			run(ctx, op, widgets(op, noStatus).WatchesRawSource(source.Channel(pokes, &handler.EnqueueRequestForObject{})),
 				onWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
 					defer func() { ran <- struct{}{} }()
 					before := w.DeepCopy()
@@ -90,26 +90,13 @@ var _ = Describe("the guards", func() {
 
 	It("does not take a write that changed nothing for an echo still to come", func(ctx SpecContext) {
 		op, secret := NewOperator(), Secret("s")
-		run(ctx, op, widgets(op).Watches(secret, handlers.EnqueueKey(KeyOf(w))),
+		run(ctx, op, widgets(op, noStatus).Watches(secret, handlers.EnqueueKey(KeyOf(w))),
 			onWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
 				w.ResourceVersion = ""
 				return c.Status().Patch(ctx, w, client.MergeFrom(w))
 			}))
 		Expect(Step(ctx, op, Create(secret))).To(RunTimes(1))
 		Expect(Step(ctx, op, Beat(w))).To(envtest.BeQuiet())
-	})
-
-	It("warns once when the unstated default drops someone else's status", func(ctx SpecContext) {
-		op := NewOperator()
-		Expect(widgets(op, builder.When(predicates.DesiredStateChanged())).Named("stated").Complete(Idle)).To(Succeed())
-		Expect(widgets(op, builder.When(predicates.AnythingChanged())).Named("hears").Complete(Idle)).To(Succeed())
-		run(ctx, op, widgets(op), Idle)
-		Expect(Step(ctx, op, EditStatus(w, func() { w.Status.Value = "hunter2" }), Beat(w))).
-			To(And(WakeOnly("hears", w), envtest.BeQuiet("widget", "stated")))
-		Expect(Log.Lines("someone else")).To(ConsistOf(And(
-			ContainSubstring(`"controller":"widget"`), ContainSubstring(`["status.value"]`),
-			ContainSubstring("AnythingChanged()"), ContainSubstring("DesiredStateChanged()"))))
-		Expect(Log.Lines("hunter2")).To(BeEmpty())
 	})
 
 	DescribeTable("a reconciler that steps through phases by its own status",
@@ -122,7 +109,8 @@ var _ = Describe("the guards", func() {
 			Expect(Live(ctx, w).Status.Phase).To(Equal(final))
 		},
 		Entry("finishes under AnythingChanged", "Done", builder.When(predicates.AnythingChanged())),
-		Entry("stops under the default", "One"),
+		Entry("finishes by default", "Done"),
+		Entry("stops under DesiredStateChanged", "One", noStatus),
 	)
 
 	DescribeTable("a Secret rotated behind a transform that strips its data",
@@ -135,15 +123,16 @@ var _ = Describe("the guards", func() {
 				opts.Cache.ByObject = map[client.Object]cache.ByObject{&corev1.Secret{}: {Transform: strip}}
 			}), Secret("s")
 			Do(ctx, Create(secret))
-			run(ctx, op, widgets(op).Watches(secret, handlers.EnqueueKey(KeyOf(w)), opts...), Idle)
+			run(ctx, op, widgets(op, noStatus).Watches(secret, handlers.EnqueueKey(KeyOf(w)), opts...), Idle)
 			Expect(Step(ctx, op, Rotate(secret))).To(RunTimes(runs))
 			Expect(Step(ctx, op, Edit(w, func() { w.ManagedFields[0].Manager = "a" }))).To(envtest.BeQuiet())
 			Expect(Log.Lines("builder.Instrument")).To(HaveLen(map[bool]int{false: 1}[instrumented]))
 		},
-		Entry("wakes", true, 1),
+		Entry("wakes", true, 1, noNoise),
 		Entry("wakes under a narrower rule", true, 1, builder.When(predicates.PathChanged("data"))),
 		Entry("sleeps outside the scope", true, 0, builder.Where(predicates.Named("other"))),
-		Entry("is missed without Instrument", false, 0),
+		Entry("is missed without Instrument", false, 0, noNoise),
+		Entry("wakes without Instrument by default", false, 1),
 		Entry("wakes without Instrument if Loud", false, 1, builder.Loud()),
 	)
 })

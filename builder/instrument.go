@@ -14,8 +14,8 @@ import (
 //   - A request is woken regardless of the rule if a relist hid the event from its write, if its write got no answer
 //     and the object then changes, or if its reconcile returned no error after a conflict.
 //   - An update passes if a cache transform may have stripped the field that changed.
-//   - A warning is logged the first time that the default rule of For drops a status change.
+//   - An update that often leads to a write is never postponed.
 //
-// Instrument wraps opts.NewCache and opts.NewClient, so set those first. It sees only the calls that use the
-// reconcile's context, or a context derived from it.
+// Instrument wraps opts.NewCache and opts.NewClient, so set those first. A write without the reconcile's context
+// counts only if it writes the request's object, or one that this object owns. A read without it is not seen.
 func Instrument(opts manager.Options) manager.Options { return intercept.Options(opts) }

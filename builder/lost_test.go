@@ -27,7 +27,6 @@ import (
 	"github.com/quietwatch/quietwatch/handlers"
 	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 	. "github.com/quietwatch/quietwatch/internal/testing/testrig"
-	"github.com/quietwatch/quietwatch/predicates"
 )
 
 // A relist repeats the objects that did not change, and that would cover for a lost event.
@@ -101,12 +100,12 @@ var _ = Describe("a request wakes whatever the rule", func() {
 			})
 			Expect(Live(ctx, child).Data).To(HaveKeyWithValue("v", "b"))
 		},
-		Entry("through Owns", func(b *builder.Builder) *builder.Builder { return b.Owns(&corev1.ConfigMap{}) }),
+		Entry("through Owns", func(b *builder.Builder) *builder.Builder { return b.Owns(&corev1.ConfigMap{}, noNoise) }),
 		Entry("through a tracked read", func(b *builder.Builder) *builder.Builder { return b.WatchesReads() }),
 	)
 
 	It("when a write that timed out lands after other edits", func(ctx SpecContext) {
-		run(ctx, op, widgets(op), onWidget(op, copyValue(false)))
+		run(ctx, op, widgets(op, noStatus), onWidget(op, copyValue(false)))
 		late := make(chan func(), 1)
 		onStatusWrite(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 			again := r.Clone(ctx)
@@ -125,7 +124,7 @@ var _ = Describe("a request wakes whatever the rule", func() {
 	})
 
 	It("when it swallowed a conflict with a writer of status alone, and only once", func(ctx SpecContext) {
-		run(ctx, op, widgets(op), onWidget(op, copyValue(true)))
+		run(ctx, op, widgets(op, noStatus), onWidget(op, copyValue(true)))
 		onStatusWrite(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 			Do(ctx, Beat(Widget("w", testapi.Spec{})))
 			next.ServeHTTP(rw, r)
@@ -155,7 +154,7 @@ var _ = Describe("a request wakes whatever the rule", func() {
 	})
 
 	It("but does not spin on a conflict that no reconcile can resolve", func(ctx SpecContext) {
-		run(ctx, op, widgets(op), onWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
+		run(ctx, op, widgets(op, noStatus), onWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
 			w.ResourceVersion = "1"
 			return copyValue(true)(ctx, c, w)
 		}))
@@ -174,7 +173,7 @@ var _ = Describe("an update that hides its change", func() {
 		op, secret, w := NewOperator(configure), Secret("s"), Widget("w", testapi.Spec{})
 		secret.Data = map[string][]byte{"key": {'a'}}
 		Do(ctx, Create(secret), Create(w))
-		run(ctx, op, widgets(op).Watches(secret, handlers.EnqueueKey(KeyOf(w))), Idle)
+		run(ctx, op, widgets(op, noStatus).Watches(secret, handlers.EnqueueKey(KeyOf(w)), noNoise), Idle)
 		Expect(Step(ctx, op, Rotate(secret))).To(RunTimes(1))
 		Expect(Step(ctx, op, Edit(secret, func() { secret.ManagedFields[0].Manager = "a" }))).To(RunTimes(forManagers))
 		Expect(Step(ctx, op, Beat(w))).To(envtest.BeQuiet())
@@ -192,8 +191,7 @@ var _ = Describe("an update that hides its change", func() {
 	It("wakes with no transform if nothing but the resourceVersion differs", func(ctx SpecContext) {
 		op, cm := NewPlainOperator(), ConfigMap("c")
 		Do(ctx, Create(cm))
-		anything := builder.When(predicates.AnythingChanged())
-		run(ctx, op, builder.ControllerManagedBy(op.Manager).For(cm, anything, noResync), Idle)
+		run(ctx, op, builder.ControllerManagedBy(op.Manager).For(cm, noNoise, noResync), Idle)
 		Expect(Step(ctx, op, func(ctx context.Context) error {
 			defer Proxy.HoldWatches()()
 			defer Proxy.ExpireWatches()

@@ -6,7 +6,7 @@ package builder
 // metric, and shown by explain.Handler. The report also lists the kinds that the reconcile read but the controller does
 // not watch. ObserveOnly needs [Instrument].
 //
-// When, Where, the default rules and IgnoreOwnWrites drop no events, but WithPredicates and WithEventFilter still do.
+// When and IgnoreOwnWrites drop no events, but scopes, WithPredicates and WithEventFilter still do.
 // Only writes through the manager's client are seen, so changes outside the cluster are not. In a reconcile that the
 // rules would have prevented, each write costs up to two extra reads from the API server.
 func (b *Builder) ObserveOnly() *Builder {

@@ -136,7 +136,7 @@ var _ = Describe("Optional", func() {
 
 	It("watches a kind that is there from the start", func(ctx SpecContext) {
 		op, w := NewOperator(), Widget("w", testapi.Spec{})
-		run(ctx, op, widgets(op, builder.Optional()), Idle)
+		run(ctx, op, widgets(op, builder.Optional(), noStatus), Idle)
 		Expect(Step(ctx, op, Create(w))).To(WakeOnly("widget", w))
 		Expect(Step(ctx, op, Beat(w))).To(envtest.BeQuiet())
 	})

@@ -52,8 +52,8 @@ func gather[O comparable](opts []O, apply func(O, *settings)) (s settings) {
 	return s
 }
 
-// When replaces the watch's default rule. An update wakes the controller if any of these changes passes it, and so does
-// every lifecycle event. If you pass When twice, the changes of both calls count.
+// When gives the watch a rule. An update wakes the controller at once if any of these changes passes it, and so does
+// every lifecycle event. Other updates are dropped. If you pass When twice, the changes of both calls count.
 func When(changes ...predicate.Predicate) Option {
 	return option(func(s *settings) { s.when = append(s.when, changes) })
 }
@@ -62,12 +62,13 @@ func When(changes ...predicate.Predicate) Option {
 // before the rule, and also for lifecycle events. An update that moves an object into or out of the scopes passes
 // regardless of the rule.
 //
-// Where filters only its own watch. Another watch can still enqueue an object that is outside the scopes.
+// Where filters only its own watch. Owns and Watches can still enqueue a For object that is outside the scopes, but
+// references, tracked reads and drift polls do not.
 func Where(scopes ...predicates.Scope) Option {
 	return option(func(s *settings) { s.where = append(s.where, scopes...) })
 }
 
-// Loud removes the watch's default rule, so that every event passes, as with controller-runtime's builder. [Where] and
+// Loud makes every event wake the controller at once, as with controller-runtime's builder. [Where] and
 // predicates still apply. You cannot combine Loud with [When].
 func Loud() Option {
 	return option(func(s *settings) { s.loud = true })
@@ -84,12 +85,12 @@ func Optional() Option {
 	return option(func(s *settings) { s.optional = true })
 }
 
-// WithPredicates works as in controller-runtime: all the predicates must pass, for every type of event. It replaces the
-// watch's default rule. You may pass it only once for each watch.
+// WithPredicates works as in controller-runtime: all the predicates must pass, for every type of event. Without
+// [Builder.Adaptive], nothing that they pass is postponed. You may pass it only once for each watch.
 //
 // On For, an update that changes a quietwatch.dev/ annotation or a reference wakes the controller even if the
 // predicates reject that update. There is one exception. If the predicates reject an object in create, delete and
-// generic events alike, the object is assumed to belong to another controller, and no annotation or reference wakes it.
+// generic events alike, it is assumed to be paused or to belong to another controller, and the library never wakes it.
 func WithPredicates(predicates ...predicate.Predicate) Option {
 	return option(func(s *settings) { s.predicates = append(s.predicates, predicates) })
 }

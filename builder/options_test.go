@@ -55,29 +55,29 @@ var _ = Describe("a watch", func() {
 	})
 
 	DescribeTable("wakes on entering and leaving a scope, and sleeps outside it",
-		func(ctx SpecContext, opts ...builder.ForOption) {
+		func(ctx SpecContext, forStatus int, opts ...builder.ForOption) {
 			run(ctx, op, widgets(op, opts...), Idle)
 			Expect(Step(ctx, op, Resize(w), Create(Widget("outside", testapi.Spec{})))).To(envtest.BeQuiet())
 			Expect(Step(ctx, op, Relabel(w, "team", "blue"))).To(WakeOnly("widget", w))
 			Expect(Step(ctx, op, Resize(w))).To(WakeOnly("widget", w))
-			Expect(Step(ctx, op, Beat(w))).To(envtest.BeQuiet())
+			Expect(Step(ctx, op, Beat(w))).To(RunTimes(forStatus))
 			Expect(Step(ctx, op, Relabel(w, "team", "red"))).To(WakeOnly("widget", w))
-			Expect(Step(ctx, op, Delete(w))).To(envtest.BeQuiet())
+			Expect(Step(ctx, op, Beat(w), Delete(w))).To(envtest.BeQuiet())
 		},
-		Entry("with the default", builder.Where(blue)),
-		Entry("with a When", builder.Where(blue), builder.When(predicates.PathChanged("spec.size"))),
-		Entry("as one token", builder.When(blue.When(predicates.PathChanged("spec.size")))),
-		Entry("with predicates", builder.Where(blue), builder.WithPredicates(predicate.GenerationChangedPredicate{})),
+		Entry("with the default", 1, builder.Where(blue)),
+		Entry("with a When", 0, builder.Where(blue), builder.When(predicates.PathChanged("spec.size"))),
+		Entry("as one token", 0, builder.When(blue.When(predicates.PathChanged("spec.size")))),
+		Entry("with predicates", 0, builder.Where(blue), builder.WithPredicates(predicate.GenerationChangedPredicate{})),
 	)
 
-	It("passes noise only when Loud", func(ctx SpecContext) {
+	It("passes noise when Loud, and not under AnythingChanged", func(ctx SpecContext) {
 		Expect(widgets(op, builder.Loud()).Named("loud").Complete(Idle)).To(Succeed())
 		run(ctx, op, widgets(op, builder.When(predicates.AnythingChanged())), Idle)
 		Expect(Step(ctx, op, Edit(w, func() { w.ManagedFields[0].Manager = "another" }))).
 			To(And(WakeOnly("loud", w), envtest.BeQuiet("widget")))
 	})
 
-	It("lets upstream's predicates replace the default, on every type of event", func(ctx SpecContext) {
+	It("applies upstream's predicates to every type of event", func(ctx SpecContext) {
 		noCreates := predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }}
 		Expect(widgets(op).Named("filtered").WithEventFilter(noCreates).Complete(Idle)).To(Succeed())
 		run(ctx, op, widgets(op, builder.WithPredicates(noCreates)), Idle)
@@ -102,8 +102,8 @@ var _ = Describe("a watch", func() {
 		Expect(Step(ctx, op, Create(child))).To(owners)
 		Expect(Step(ctx, op, Edit(child, func() { child.Spec.Size++ }))).To(owners)
 		Expect(Step(ctx, op, Edit(child, func() { child.Status.Phase = "Up" }))).To(owners)
-		Expect(Step(ctx, op, Edit(child, func() { child.ManagedFields[0].Manager = "a" }), Create(stray))).
-			To(envtest.BeQuiet())
+		Expect(Step(ctx, op, Edit(child, func() { child.ManagedFields[0].Manager = "a" }))).To(owners)
+		Expect(Step(ctx, op, Create(stray))).To(envtest.BeQuiet())
 		Expect(Step(ctx, op, Delete(child))).To(owners)
 	})
 

@@ -40,9 +40,6 @@ var _ = Describe("the manual's recipe", func() {
 	bySelector := handlers.BySelector(func(w *testapi.Widget) []*metav1.LabelSelector {
 		return []*metav1.LabelSelector{w.Spec.Selector}
 	})
-	makeNoise := func(obj client.Object) Act {
-		return Edit(obj, func() { obj.GetManagedFields()[0].Manager += "x" })
-	}
 
 	It("for a name or a selector follows both", func(ctx SpecContext) {
 		naming, selecting := Widget("a", testapi.Spec{SecretName: "s"}), Widget("b", testapi.Spec{Selector: app("b")})
@@ -163,8 +160,8 @@ var _ = Describe("the manual's recipe", func() {
 		}
 		Expect(woken(Create(w), Resize(w))).To(BeEmpty())
 		Expect(woken(Relabel(w, "app", "mine"))).To(ConsistOf("filter", "bare", "stated", "loud", "adaptive"))
-		Expect(woken(Beat(w))).To(ConsistOf("filter", "stated", "loud", "adaptive"))
-		Expect(woken(makeNoise(w))).To(ConsistOf("filter", "loud", "adaptive"))
+		Expect(woken(Beat(w))).To(ConsistOf("filter", "bare", "stated", "loud", "adaptive"))
+		Expect(woken(makeNoise(w))).To(ConsistOf("filter", "bare", "loud", "adaptive"))
 		Expect(woken(Relabel(w, "app", "theirs"))).To(ConsistOf("bare", "stated", "loud", "adaptive"))
 		Expect(woken(Annotate(w, "quietwatch.dev/reconcile-requested-at", "now"))).To(BeEmpty())
 		Expect(woken(Resize(w), Delete(w))).To(BeEmpty())

@@ -41,7 +41,7 @@ var _ = Describe("SkipNoOpWrites", func() {
 	start := func(ctx context.Context, watch func(*builder.Builder), configure ...func(*manager.Options)) {
 		op, ran = NewOperator(configure...), make(chan error, 100)
 		c = op.Manager.GetClient()
-		b := widgets(op).SkipNoOpWrites()
+		b := widgets(op, noStatus).SkipNoOpWrites()
 		watch(b)
 		poke = pokeable(b)
 		run(ctx, op, b, reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
@@ -313,7 +313,7 @@ var _ = Describe("an unstructured write to a typed watch", func() {
 		c, replies := op.Manager.GetClient(), make(chan map[string]any, 100)
 		kind := Must(apiutil.GVKForObject(w, c.Scheme()))
 		Do(ctx, Create(w), func(ctx context.Context) error { return c.Patch(ctx, w, patch) })
-		run(ctx, op, widgets(op).SkipNoOpWrites(), reconcile.Func(
+		run(ctx, op, widgets(op, noStatus).SkipNoOpWrites(), reconcile.Func(
 			func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 				for range 2 {
 					obj := Unstructured(kind, "w")

@@ -12,8 +12,8 @@ import (
 // Source returns a watch like the one that [Builder.Watches] adds. Use it to add a watch to a running controller, to
 // watch another cluster, or with another builder.
 //
-// Each source can serve only one controller. [IgnoreOwnWrites], and the wait until the cache contains your own writes,
-// work only in a controller that this package built.
+// Each source can serve only one controller. Postponing, [IgnoreOwnWrites], and the wait until the cache contains your
+// own writes work only in a controller that this package built.
 func Source(
 	c cluster.Cluster, kind client.Object, h handler.EventHandler, opts ...WatchesOption,
 ) (source.SyncingSource, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/quietwatch/quietwatch/envtest"
 	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 	. "github.com/quietwatch/quietwatch/internal/testing/testrig"
+	"github.com/quietwatch/quietwatch/predicates"
 )
 
 func TestBuilder(t *testing.T) { RunSuite(t, "builder") }
@@ -21,6 +22,12 @@ func TestBuilder(t *testing.T) { RunSuite(t, "builder") }
 func widgets(op *envtest.Operator, opts ...builder.ForOption) *builder.Builder {
 	return builder.ControllerManagedBy(op.Manager).For(&testapi.Widget{}, opts...)
 }
+
+// These rules drop the status and noise, so that only a guard can wake a request for such an update.
+var (
+	noStatus = builder.When(predicates.DesiredStateChanged())
+	noNoise  = builder.When(predicates.AnythingChanged())
+)
 
 // run completes the chain and starts the operator.
 func run(ctx context.Context, op *envtest.Operator, b *builder.Builder, r reconcile.Reconciler) {
@@ -45,3 +52,7 @@ func (f objectFunc) Reconcile(ctx context.Context, w *testapi.Widget) (reconcile
 }
 
 func flagsOf(w *testapi.Widget) map[string]string { return w.Spec.Flags }
+
+func makeNoise(obj client.Object) Act {
+	return Edit(obj, func() { obj.GetManagedFields()[0].Manager += "x" })
+}

@@ -104,7 +104,7 @@ var _ = Describe("a reconcile", func() {
 		}
 		return s
 	}
-	owning := func(op *envtest.Operator) *builder.Builder { return widgets(op).Owns(&corev1.ConfigMap{}) }
+	owning := func(op *envtest.Operator) *builder.Builder { return widgets(op, noStatus).Owns(&corev1.ConfigMap{}) }
 	with := func(options controller.Options) func(*envtest.Operator) *builder.Builder {
 		return func(op *envtest.Operator) *builder.Builder { return owning(op).WithOptions(options) }
 	}
@@ -122,7 +122,9 @@ var _ = Describe("a reconcile", func() {
 				return workqueue.NewTypedRateLimitingQueue(limiter)
 			},
 		})),
-		Entry("for a tracked kind", func(op *envtest.Operator) *builder.Builder { return widgets(op).WatchesReads() }),
+		Entry("for a tracked kind", func(op *envtest.Operator) *builder.Builder {
+			return widgets(op, noStatus).WatchesReads()
+		}),
 		Entry("through a namespaced client", owning, func(opts *manager.Options) {
 			opts.NewClient = func(cfg *rest.Config, o client.Options) (client.Client, error) {
 				return client.NewNamespacedClient(Must(client.New(cfg, o)), Namespace), nil
@@ -161,7 +163,7 @@ var _ = Describe("a reconcile", func() {
 
 	It("that stamps its status does not feed itself while the watch lags", func(ctx SpecContext) {
 		op := NewOperator()
-		run(ctx, op, widgets(op), onWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
+		run(ctx, op, widgets(op, noStatus), onWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
 			stamp := fmt.Appendf(nil, `{"status":{"heartbeat":%d}}`, time.Now().UnixMicro())
 			return c.Status().Patch(ctx, w, client.RawPatch(types.MergePatchType, stamp))
 		}))

@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -53,19 +54,9 @@ var _ = Describe("a set-up that would stay silent", func() {
 			Expect(Log.Lines("Warning")).To(ConsistOf(And(ContainSubstring(text), ContainSubstring(`"controller":"widget"`))))
 		}
 	},
-		Entry("for a maxDelay with no unit", "Check the unit", func(op *envtest.Operator) *builder.Builder {
-			return widgets(op).Adaptive(60)
-		}),
-		Entry("of InNamespace on a cluster-scoped kind", "cluster-scoped",
-			watching(&testapi.Cluster{}, builder.Where(predicates.Named("a"), inShop))),
-		Entry("of the same within a rule", "cluster-scoped",
-			watching(&testapi.Cluster{}, builder.When(inShop.When(predicates.LabelChanged()).Ignoring("spec.size")))),
-		Entry("not on a namespaced kind", "", watching(&testapi.Gadget{}, builder.Where(inShop))),
+		Entry("not of InNamespace on a namespaced kind", "", watching(&testapi.Gadget{}, builder.Where(inShop))),
 		Entry("not of every namespace", "", watching(&testapi.Cluster{}, builder.Where(predicates.InNamespace("")))),
-		Entry("of StatusChanged on a kind with no status", "has no status", watching(&corev1.ConfigMap{}, onStatus)),
-		Entry("of the same if unstructured", "has no status",
-			watching(Unstructured(corev1.SchemeGroupVersion.WithKind("ConfigMap"), ""), onStatus)),
-		Entry("not on a kind with a status", "", watching(&testapi.Gadget{}, onStatus)),
+		Entry("not of StatusChanged on a kind with a status", "", watching(&testapi.Gadget{}, onStatus)),
 		Entry("of a reference into a cache with a label selector", "outside it wakes nobody", referencing,
 			selecting(cache.ByObject{Label: mine})),
 		Entry("of the same with a default field selector", "outside it wakes nobody", referencing,
@@ -106,23 +97,14 @@ var _ = Describe("a set-up that would stay silent", func() {
 		Expect(Log.Lines("Warning")).To(ConsistOf(ContainSubstring("status.parents[*].conditions")))
 	})
 
-	DescribeTable("of an own status write that the For default drops",
-		func(ctx SpecContext, warnings int, result reconcile.Result, opts ...builder.ForOption) {
-			op, w := NewOperator(), Widget("w", testapi.Spec{Value: "a"})
-			run(ctx, op, widgets(op, opts...),
-				reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-					_, err := onWidget(op, copyValue(true)).Reconcile(ctx, request)
-					return result, err
-				}))
-			Step(ctx, op, Create(w))
-			Step(ctx, op, Edit(w, func() { w.Spec.Value = "b" }))
-			Expect(Log.Lines("Warning")).To(HaveLen(warnings))
-			for _, line := range Log.Lines("Warning") {
-				Expect(line).To(MatchRegexp(`no requeue.*Adaptive.*AnythingChanged\(\).*DesiredStateChanged\(\)`))
-			}
-		},
-		Entry("warns once", 1, reconcile.Result{}),
-		Entry("does not warn after a requeue", 0, reconcile.Result{RequeueAfter: time.Hour}),
-		Entry("does not warn if the rule is stated", 0, reconcile.Result{}, builder.When(predicates.DesiredStateChanged())),
-	)
+	It("warns once of InNamespace on a cluster-scoped kind that was absent at set-up", func(ctx SpecContext) {
+		kind, crd := LateKind()
+		crd.Spec.Scope = apiextensionsv1.ClusterScoped
+		op := NewOperator()
+		run(ctx, op, watching(Unstructured(kind, ""), builder.Optional(), builder.Where(inShop))(op), Idle)
+		Do(ctx, Install(crd), Create(Unstructured(kind, "a")), Create(Unstructured(kind, "b")))
+		Eventually(func() []string { return Log.Lines("Warning") }).ShouldNot(BeEmpty())
+		Step(ctx, op)
+		Expect(Log.Lines("Warning")).To(ConsistOf(ContainSubstring("cluster-scoped")))
+	})
 })

@@ -139,7 +139,7 @@ func (p explained) missAdvice() string {
 func (p explained) unfinishedAdvice() string {
 	fix := "let the event of its own write through the predicates"
 	if p.Quiet {
-		fix = "use Adaptive, or When(predicates.AnythingChanged()) on the object that it writes"
+		fix = "remove the rule from the watch of the object that it writes"
 	}
 	return "It needs a second run. Finish in one reconcile, return a RequeueAfter, or " + fix + "."
 }

@@ -30,6 +30,8 @@ import (
 	"github.com/quietwatch/quietwatch/predicates"
 )
 
+var noStatus = builder.When(predicates.DesiredStateChanged())
+
 type widgetFunc = func(context.Context, client.Client, *testapi.Widget) error
 
 func withWidget(op *envtest.Operator, f widgetFunc) reconcile.Func {
@@ -81,7 +83,7 @@ var _ = Describe("ObserveOnly", func() {
 	step := func(w *testapi.Widget) { w.Status.Phase = next[w.Status.Phase] }
 
 	It("finds a reconciler that steps through phases by its own status", func(ctx SpecContext) {
-		observe(ctx, widgets(op), onWidget(op, step))
+		observe(ctx, widgets(op, noStatus), onWidget(op, step))
 		Expect(Live(ctx, w).Status.Phase).To(Equal("Done"))
 		expectMissed("status.phase", 2)
 	})
@@ -92,7 +94,7 @@ var _ = Describe("ObserveOnly", func() {
 	})
 
 	It("finds nothing if that reconciler also asks for a requeue", func(ctx SpecContext) {
-		observe(ctx, widgets(op), func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+		observe(ctx, widgets(op, noStatus), func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 			_, err := onWidget(op, step)(ctx, request)
 			return reconcile.Result{RequeueAfter: 30 * time.Second}, err
 		})
@@ -103,7 +105,7 @@ var _ = Describe("ObserveOnly", func() {
 	DescribeTable("does not trust a requeue that only a dropped event asked for",
 		func(ctx SpecContext, result reconcile.Result, err error, beats int) {
 			var asked atomic.Bool
-			observe(ctx, widgets(op), func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+			observe(ctx, widgets(op, noStatus), func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 				if Live(ctx, Widget("w", testapi.Spec{})).Status.Heartbeat == 0 {
 					return reconcile.Result{}, nil
 				}
@@ -156,7 +158,7 @@ var _ = Describe("ObserveOnly", func() {
 
 	It("finds nothing in a reconciler that is safe to quiet, and counts what would be saved", func(ctx SpecContext) {
 		var stamped atomic.Int64
-		observe(ctx, widgets(op), onWidget(op, func(w *testapi.Widget) {
+		observe(ctx, widgets(op, noStatus), onWidget(op, func(w *testapi.Widget) {
 			// Noise, written once for each heartbeat.
 			at := metav1.NewTime(time.Unix(w.Status.Heartbeat+1, 0))
 			w.Status.Conditions = []metav1.Condition{{Type: "Up", Status: "True", Reason: "Up", LastTransitionTime: at}}
@@ -169,7 +171,7 @@ var _ = Describe("ObserveOnly", func() {
 	})
 
 	It("does not blame a patch for what someone else wrote just before it", func(ctx SpecContext) {
-		observe(ctx, widgets(op), withWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
+		observe(ctx, widgets(op, noStatus), withWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
 			return c.Status().Patch(ctx, w, client.RawPatch(types.MergePatchType, []byte(`{"status":{"value":"same"}}`)))
 		}))
 		var once sync.Once
@@ -184,7 +186,7 @@ var _ = Describe("ObserveOnly", func() {
 	})
 
 	It("names the kinds that a missed reconcile read and the controller does not watch", func(ctx SpecContext) {
-		observe(ctx, widgets(op).Owns(&corev1.Secret{}),
+		observe(ctx, widgets(op, noStatus).Owns(&corev1.Secret{}),
 			withWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
 				var seen corev1.ConfigMapList
 				err := errors.Join(c.List(ctx, &seen), c.List(ctx, &corev1.SecretList{}))
@@ -198,9 +200,9 @@ var _ = Describe("ObserveOnly", func() {
 		Expect(get(page, "/")).To(ContainSubstring("not watched:</span> ConfigMap Pod"))
 	})
 
-	It("judges only stated rules beside Adaptive", func(ctx SpecContext) {
+	It("judges only stated rules", func(ctx SpecContext) {
 		secret := Secret("s")
-		observe(ctx, widgets(op).Adaptive(time.Hour).
+		observe(ctx, widgets(op).
 			Watches(secret, handlers.EnqueueKey(KeyOf(w)), builder.When(predicates.LifecycleOnly())), onWidget(op, step))
 		Step(ctx, op, Create(secret))
 		Step(ctx, op, Rotate(secret))
@@ -234,10 +236,18 @@ var _ = Describe("ObserveOnly", func() {
 		Expect(got.Watches[1]).To(And(HaveField("Passed", BeZero()), HaveField("Dropped", BeEquivalentTo(6))))
 	})
 
-	It("passes what Where would drop, and keeps upstream's predicates", func(ctx SpecContext) {
-		observe(ctx, widgets(op, builder.Where(predicates.Named("other"))).
+	It("keeps Where and upstream's predicates in force", func(ctx SpecContext) {
+		observe(ctx, widgets(op, builder.Where(predicates.Named("w")), builder.When(predicates.LifecycleOnly())).
 			WithEventFilter(predicate.GenerationChangedPredicate{}), Idle)
+		other := Widget("other", testapi.Spec{})
 		Expect(Step(ctx, op, Resize(w))).To(RunTimes(1))
-		Expect(Step(ctx, op, Beat(w))).To(envtest.BeQuiet())
+		Expect(Step(ctx, op, Beat(w), Create(other), Resize(other), Delete(other))).To(envtest.BeQuiet())
+	})
+
+	It("blames the path that is known to matter, and not one that came with it", func(ctx SpecContext) {
+		observe(ctx, widgets(op, noStatus), onWidget(op, func(w *testapi.Widget) { w.Status.Value = w.Status.Phase }))
+		Step(ctx, op, EditStatus(w, func() { w.Status.Phase = "One" }))
+		Step(ctx, op, EditStatus(w, func() { w.Status.Phase, w.Status.Heartbeat = "Two", 1 }))
+		expectMissed("status.phase", 2)
 	})
 })

@@ -62,7 +62,7 @@ var _ = Describe("the page and the metrics", func() {
 	It("count what each watch passed and dropped, and why each run came", func(ctx SpecContext) {
 		op, w, cm := NewOperator(), Widget("an-objects-name", testapi.Spec{}), ConfigMap("an-objects-name")
 		var calls atomic.Int32
-		Expect(widgets(op).WithPacing(pacing.Policy{Burst: 1, MinInterval: 500 * time.Millisecond}).
+		Expect(widgets(op, noStatus).WithPacing(pacing.Policy{Burst: 1, MinInterval: 500 * time.Millisecond}).
 			Watches(cm, handlers.EnqueueMapped(func(context.Context, client.Object) ([]reconcile.Request, error) {
 				return nil, map[int32]error{1: errors.New("once"), 2: errors.New("twice")}[calls.Add(1)]
 			})).Complete(Idle)).To(Succeed())
@@ -74,8 +74,8 @@ var _ = Describe("the page and the metrics", func() {
 
 		got := report(page, Namespace)
 		Expect(got.Watches).To(Equal([]journal.WatchReport{
-			{Name: "For Widget", Rule: "when DesiredStateChanged() (default)", Passed: 4, Dropped: 1},
-			{Name: "Watches ConfigMap", Rule: "when AnythingChanged() (default)", Passed: 1},
+			{Name: "For Widget", Rule: "when DesiredStateChanged()", Passed: 4, Dropped: 1},
+			{Name: "Watches ConfigMap", Rule: "every event, postponing repeats of noise", Passed: 1},
 		}))
 		Expect(got.Paths).To(HaveExactElements(
 			And(HaveField("Path", "spec.size"), HaveField("Count", uint64(2))), HaveField("Path", "metadata.labels[a]")))

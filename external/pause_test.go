@@ -74,6 +74,7 @@ var _ = Describe("the pause after a failed Create", func() {
 			func() Act { return Rotate(parent) }),
 		Entry("a tracked read", func(b *builder.Builder) { b.WatchesReads() }, func() Act { return Rotate(parent) }),
 		Entry("an edit of the spec", plain, func() Act { return Resize(w) }),
+		Entry("another writer's status", plain, func() Act { return Beat(w) }),
 		Entry("reconcile-requested-at", plain, func() Act {
 			return Annotate(w, "quietwatch.dev/reconcile-requested-at", fmt.Sprint(sky.creates()))
 		}),
@@ -104,7 +105,7 @@ var _ = Describe("the pause after a failed Create", func() {
 	It("is not ended by a change that wakes nobody", func(ctx SpecContext) {
 		run(ctx, hour, notReady, plain)
 		ready.Store(true)
-		Step(ctx, op, Rotate(parent), Beat(w))
+		Step(ctx, op, Rotate(parent))
 		Expect(sky.creates()).To(Equal(1))
 	})
 

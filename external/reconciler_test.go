@@ -41,7 +41,7 @@ var _ = Describe("the reconciler", func() {
 		expectOwns(ctx, "r-1")
 
 		Expect(Step(ctx, op, poke())).To(And(RunTimes(1), Not(envtest.HaveWritten()), Not(envtest.HaveRequeued())))
-		Expect(Step(ctx, op, Edit(w, func() { w.Spec.Value = "new" }))).To(And(RunTimes(1), Not(envtest.HaveRequeued())))
+		Expect(Step(ctx, op, Edit(w, func() { w.Spec.Value = "new" }))).To(And(RunTimes(2), Not(envtest.HaveRequeued())))
 		Expect(Live(ctx, w).Status.Conditions).To(And(HaveLen(2),
 			HaveEach(And(HaveField("Status", metav1.ConditionTrue), HaveField("ObservedGeneration", int64(2))))))
 		sky.with(func() { Expect(sky.resources["r-1"].value).To(Equal("new")) })

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Compares the exported API of the work tree with that of a commit, and fails on a break.
+# Compares the exported API of the work tree with that of a commit, and fails on a break that CHANGELOG.md does not
+# name. It must name the package and the identifier in backquotes, as in `builder.Builder.Owns`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -27,6 +28,12 @@ library() {
 library "$scratch/base" >"$scratch/old"
 library . >"$scratch/new"
 
+# broken lists the names in the incompatible changes of a report, each after its package.
+broken() {
+	sed -nE '/^Incompatible changes:/,/^Compatible changes:/s/^- //p' |
+		sed -E "s/^package removed$/$1/; t; s/[:,].*//; s/\[[^]]*\]|[()*]//g; s/^/$1./" | sort -u
+}
+
 status=0
 for package in $(sort -u "$scratch/old" "$scratch/new"); do
 	if ! grep -qxF "$package" "$scratch/old"; then
@@ -38,11 +45,11 @@ for package in $(sort -u "$scratch/old" "$scratch/new"); do
 		report=$("$apidiff" "$scratch/api" "$package")
 	fi
 	echo "$package: ${report:-no change}"
-	if [[ $report == *"Incompatible changes:"* ]]; then # apidiff itself exits with 0 on a break
-		status=1
-	fi
+	for name in $(broken "${package##*/}" <<<"$report"); do # apidiff itself exits with 0 on a break
+		if ! grep -qF "\`$name\`" CHANGELOG.md; then
+			echo "apidiff: the change of \`$name\` breaks users of $1: undo it, or give the upgrade step in CHANGELOG.md" >&2
+			status=1
+		fi
+	done
 done
-if ((status)); then
-	echo "apidiff: the incompatible changes above break users of $1: keep the old names, and add new ones" >&2
-fi
 exit $status

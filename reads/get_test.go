@@ -28,7 +28,7 @@ var _ = Describe("a tracked Get", func() {
 		for _, act := range []Act{Create(secret), Rotate(secret)} {
 			Expect(Step(ctx, op, act)).To(And(WakeOnly("widget", w), RunTimes(1)))
 		}
-		Expect(Step(ctx, op, Edit(secret, func() { secret.ManagedFields[0].Manager = "a" }))).To(envtest.BeQuiet())
+		Expect(Step(ctx, op, Edit(secret, func() { secret.ManagedFields[0].Manager = "a" }))).To(RunTimes(1))
 		Expect(Step(ctx, op, Create(Secret("unread")), Beat(w))).To(envtest.BeQuiet())
 		Expect(Step(ctx, op, Delete(secret))).To(WakeOnly("widget", w))
 	})

@@ -41,7 +41,7 @@ var _ = Describe("a tracked List", func() {
 		Expect(Step(ctx, op, Create(secret), Rotate(secret), Relabel(secret, "tier", "blue"))).To(envtest.BeQuiet())
 		Expect(Step(ctx, op, Relabel(secret, "team", "blue"))).To(RunTimes(1))
 		Expect(Step(ctx, op, Rotate(secret))).To(RunTimes(1))
-		Expect(Step(ctx, op, Edit(secret, func() { secret.ManagedFields[0].Manager = "a" }))).To(envtest.BeQuiet())
+		Expect(Step(ctx, op, Edit(secret, func() { secret.ManagedFields[0].Manager = "a" }))).To(RunTimes(1))
 		Expect(Step(ctx, op, Relabel(secret, "tier", "blue"))).To(RunTimes(1))
 		Expect(Step(ctx, op, Rotate(secret), Delete(secret))).To(envtest.BeQuiet())
 	},

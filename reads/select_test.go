@@ -87,7 +87,7 @@ var _ = Describe("Select", func() {
 
 	It("reaches into the request's own object, and hears it change back after an ignored echo", func(ctx SpecContext) {
 		op := NewOperator()
-		Expect(builder.ControllerManagedBy(op.Manager).For(w, builder.IgnoreOwnWrites()).WatchesReads().Complete(
+		Expect(builder.ControllerManagedBy(op.Manager).For(w, noStatus, builder.IgnoreOwnWrites()).WatchesReads().Complete(
 			reconciler(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
 				phase, err := reads.Select(ctx, c, KeyOf(w), w, func(w *testapi.Widget) string { return w.Status.Phase })
 				if err != nil || phase == "Up" {

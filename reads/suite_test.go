@@ -13,12 +13,16 @@ import (
 	"github.com/quietwatch/quietwatch/envtest"
 	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 	. "github.com/quietwatch/quietwatch/internal/testing/testrig"
+	"github.com/quietwatch/quietwatch/predicates"
 	"github.com/quietwatch/quietwatch/reads"
 )
 
 func TestReads(t *testing.T) { RunSuite(t, "reads") }
 
 type widgetFunc func(context.Context, client.Client, *testapi.Widget) error
+
+// noStatus is the rule of For, so that only a tracked read can wake a request for a status.
+var noStatus = builder.When(predicates.DesiredStateChanged())
 
 // w is each spec's one request, unless it makes more.
 var w *testapi.Widget
@@ -42,7 +46,7 @@ func reconciler(op *envtest.Operator, f widgetFunc) reconcile.Func {
 // startTracking starts the controller "widget", which declares no watch but For.
 func startTracking(ctx context.Context, op *envtest.Operator, f widgetFunc, opts ...reads.Option) *envtest.Operator {
 	GinkgoHelper()
-	Expect(builder.ControllerManagedBy(op.Manager).For(&testapi.Widget{}).WatchesReads(opts...).
+	Expect(builder.ControllerManagedBy(op.Manager).For(&testapi.Widget{}, noStatus).WatchesReads(opts...).
 		Complete(reconciler(op, f))).To(Succeed())
 	Start(ctx, op)
 	return op

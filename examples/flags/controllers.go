@@ -41,7 +41,7 @@ func setUp(mgr ctrl.Manager) error {
 			Owns(&corev1.ConfigMap{}, named("banner")).
 			Complete(&publisher{client: c, configMap: "banner", view: banner}),
 
-		// Someone else writes this status, so the controller must ask for it: by default For ignores status.
+		// Someone else writes this status. Its conditions wake the controller, and its heartbeat does not.
 		builder.ControllerManagedBy(mgr).
 			Named("health").
 			For(&v1.Cluster{}, singleton, builder.When(predicates.ConditionChanged())).

@@ -45,7 +45,8 @@ func (r *Rule) describe() string {
 	for _, p := range r.Filters {
 		parts = append(parts, "if "+nameOf(p))
 	}
-	if len(r.Repointed) > 0 {
+	drops := len(r.Filters) > 0 || r.Change != predicates.Change{}
+	if len(r.Repointed) > 0 && drops {
 		parts = append(parts, "or when a reference changes")
 	}
 	if r.transform == intercept.OwnTransform && r.Change != (predicates.Change{}) {

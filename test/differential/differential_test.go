@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	seeds     = flag.Int("seeds", 8, "how many seeds to run")
+	seeds     = flag.Int("seeds", len(ways), "how many seeds to run")
 	firstSeed = flag.Int("first-seed", 1, "the first of them")
 )
 
@@ -45,9 +45,7 @@ func TestBothBuildersReachTheSameState(t *testing.T) {
 			t.Run(fmt.Sprintf("seed %d, %s", seed, way.name), func(t *testing.T) {
 				var expected, got []state
 				var both sync.WaitGroup
-				twin := upstream
-				twin.habits = way.habits
-				both.Go(func() { expected = play(t, env, seed, twin, &upstreams) })
+				both.Go(func() { expected = play(t, env, seed, twinOf(way), &upstreams) })
 				both.Go(func() { got = play(t, env, seed, way, &ours) })
 				both.Wait()
 				NewWithT(t).Expect(got).To(And(HaveLen(rounds), Equal(expected)))

@@ -13,64 +13,21 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/quietwatch/quietwatch/builder"
-	"github.com/quietwatch/quietwatch/handlers"
 	"github.com/quietwatch/quietwatch/internal/testing/testapi"
-	"github.com/quietwatch/quietwatch/predicates"
 )
-
-// way is one set-up of the reconciler.
-type way struct {
-	name   string
-	habits habits
-	setUp  func(manager.Manager, reconcile.Reconciler) error
-}
 
 // habits vary the reconciler. Upstream's builder gets the same ones.
 type habits struct {
-	// readsEverything makes its output depend on what no default rule passes: another writer's status, and noise.
+	// readsEverything makes its output depend on what may be postponed: another writer's status, and noise.
 	readsEverything bool
 	// writesAlways makes it write the child and the status on every run, changed or not.
 	writesAlways bool
-}
-
-var upstream = way{"upstream", habits{}, func(mgr manager.Manager, r reconcile.Reconciler) error {
-	referrers := func(ctx context.Context, secret client.Object) (requests []reconcile.Request) {
-		var all testapi.WidgetList
-		_ = mgr.GetClient().List(ctx, &all) // A cached list fails only at shutdown.
-		for _, w := range all.Items {
-			if w.Spec.SecretName == secret.GetName() {
-				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&w)})
-			}
-		}
-		return requests
-	}
-	return ctrl.NewControllerManagedBy(mgr).For(&testapi.Widget{}).Owns(&corev1.ConfigMap{}).
-		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(referrers)).Complete(r)
-}}
-
-var ways = []way{
-	{"declared", habits{}, func(mgr manager.Manager, r reconcile.Reconciler) error {
-		return builder.ControllerManagedBy(mgr).For(&testapi.Widget{}).Owns(&corev1.ConfigMap{}).
-			WatchesReferenced(&corev1.Secret{}, handlers.ByPath("spec.secretName")).Complete(r)
-	}},
-	{"tracked", habits{}, func(mgr manager.Manager, r reconcile.Reconciler) error {
-		return builder.ControllerManagedBy(mgr).For(&testapi.Widget{}).WatchesReads().Complete(r)
-	}},
-	{"declared, ignoring own writes", habits{}, func(mgr manager.Manager, r reconcile.Reconciler) error {
-		return builder.ControllerManagedBy(mgr).
-			For(&testapi.Widget{}, builder.When(predicates.AnythingChanged()), builder.IgnoreOwnWrites()).
-			Owns(&corev1.ConfigMap{}, builder.IgnoreOwnWrites()).
-			WatchesReferenced(&corev1.Secret{}, handlers.ByPath("spec.secretName")).Complete(r)
-	}},
-	{"tracked, ignoring own writes", habits{}, func(mgr manager.Manager, r reconcile.Reconciler) error {
-		return builder.ControllerManagedBy(mgr).For(&testapi.Widget{}).
-			Owns(&corev1.ConfigMap{}, builder.IgnoreOwnWrites()).WatchesReads().Complete(r)
-	}},
+	// losesContext makes it write with context.TODO().
+	losesContext bool
+	// pausable says that a predicate on For drops the events of a Widget with the pause label.
+	pausable bool
 }
 
 // reconciler gives each Widget a ConfigMap and a status with its value and its Secret's, and as many workers with
@@ -82,11 +39,32 @@ type reconciler struct {
 	reconciles *atomic.Int64
 }
 
+// contextless is a client whose callers have forgotten to pass the reconcile's context to their writes.
+type contextless struct{ client.Client }
+
+func (c contextless) Create(_ context.Context, obj client.Object, opts ...client.CreateOption) error {
+	return c.Client.Create(context.TODO(), obj, opts...)
+}
+
+func (c contextless) Update(_ context.Context, obj client.Object, opts ...client.UpdateOption) error {
+	return c.Client.Update(context.TODO(), obj, opts...)
+}
+
+func (c contextless) Patch(_ context.Context, obj client.Object, p client.Patch, opts ...client.PatchOption) error {
+	return c.Client.Patch(context.TODO(), obj, p, opts...)
+}
+
+func (c contextless) Delete(_ context.Context, obj client.Object, opts ...client.DeleteOption) error {
+	return c.Client.Delete(context.TODO(), obj, opts...)
+}
+
 func (r reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	if request.Name == tick {
 		return reconcile.Result{}, nil
 	}
-	r.reconciles.Add(1)
+	if r.reconciles.Add(1); r.losesContext {
+		r.Client = contextless{r.Client}
+	}
 	err := r.converge(ctx, request.NamespacedName)
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		err = nil
@@ -108,6 +86,9 @@ func (r reconciler) converge(ctx context.Context, key client.ObjectKey) error {
 	}
 	if w.Status.Value == want && w.Status.Phase == w.Labels["note"] && !r.writesAlways {
 		return nil
+	}
+	if r.losesContext {
+		ctx = context.TODO()
 	}
 	patch := client.MergeFrom(w.DeepCopy())
 	if w.Status.Value, w.Status.Phase = want, w.Labels["note"]; patches(w.Name) {

@@ -28,6 +28,13 @@ func (w *world) step() {
 	name, value := fmt.Sprint("w", w.random.IntN(widgets)), fmt.Sprint("v", w.random.IntN(1000))
 	target := []string{"/widgets/" + name + "/status", "/configmaps/" + name, "/configmaps"}[w.random.IntN(3)]
 	switch dice := w.random.IntN(50); {
+	case w.habits.pausable && dice%5 == 0:
+		w.editWhilePaused(name, value)
+	case w.habits.pausable && dice >= 45:
+		w.churn(name) // The pause comes while an event is postponed.
+		w.setPause(name, `"yes"`)
+		w.beat(name, false)
+		w.setPause(name, "null")
 	case dice >= 40:
 		w.churn(name)
 	case dice < 10:
@@ -59,6 +66,23 @@ func (w *world) step() {
 }
 
 func (w *world) setValue(name, value string) { w.patch(w.widget(name), `{"spec":{"value":%q}}`, value) }
+
+func (w *world) setPause(name, value string) {
+	w.patch(w.widget(name), `{"metadata":{"labels":{%q:%s}}}`, pauseLabel, value)
+}
+
+// editWhilePaused follows a write with no answer, after which any change of the Widget would force a reconcile.
+func (w *world) editWhilePaused(name, value string) {
+	w.withFault("/widgets/"+name+"/status", name, value, loseReply)
+	w.Expect(w.settle()).To(Succeed())
+	before, _ := w.read()
+	w.setPause(name, `"yes"`)
+	w.setValue(name, value+"b")
+	w.Expect(w.settle()).To(Succeed())
+	after, _ := w.read()
+	w.Expect(after[name]).To(Equal(before[name]), "a paused Widget was reconciled")
+	w.setPause(name, "null")
+}
 
 func (w *world) edit(name, value string) {
 	secret := fmt.Sprint("s", w.random.IntN(secrets))

@@ -95,7 +95,7 @@ func newWorld(t *testing.T, env *envtest.Environment, random *rand.Rand, way way
 	w.start = func() {
 		opts := manager.Options{Scheme: testapi.Scheme()}
 		opts.Cache.DefaultNamespaces, opts.Controller.MaxConcurrentReconciles = map[string]cache.Config{w.namespace: {}}, 2
-		if way.name != upstream.name {
+		if !way.plain {
 			opts = builder.Instrument(opts)
 		}
 		w.operator, err = envtest.NewOperator(config, opts)
@@ -176,6 +176,15 @@ func (w *world) read() (actual, right state) {
 	return actual, right
 }
 
+func (w *world) settle() error {
+	// The harness lists once for each write since an informer's last event, and other seeds write all the time.
+	for _, obj := range w.ticks() {
+		w.patch(obj, `{"metadata":{"labels":{"at":"%d"}}}`, time.Now().UnixNano())
+	}
+	_, err := w.operator.During(w.ctx, func() error { return nil })
+	return err
+}
+
 // heal ends the faults, and returns the state in which the operator settles. That must be the right one.
 func (w *world) heal() (settled state) {
 	w.landLateWrites()
@@ -184,11 +193,7 @@ func (w *world) heal() (settled state) {
 	w.Eventually(func(g Gomega) {
 		actual, right := w.read()
 		g.Expect(actual).To(Equal(right))
-		// The harness lists once for each write since an informer's last event, and other seeds write all the time.
-		for _, obj := range w.ticks() {
-			w.patch(obj, `{"metadata":{"labels":{"at":"%d"}}}`, time.Now().UnixNano())
-		}
-		g.Expect(w.operator.During(w.ctx, func() error { return nil })).Error().NotTo(HaveOccurred())
+		g.Expect(w.settle()).To(Succeed())
 		settled, right = w.read()
 		g.Expect(settled).To(Equal(right))
 	}, patience, 100*time.Millisecond).Should(Succeed())

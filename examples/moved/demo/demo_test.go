@@ -14,8 +14,8 @@ func TestTheDemoCountsWhatEachWayDid(t *testing.T) {
 	ctrl.SetLogger(logr.Discard())
 	tallies, err := compare(t.Context(), workload{sites: 2, speed: 20, steady: 2 * time.Minute}, ways)
 	g.Expect(err).NotTo(HaveOccurred())
-	plain, filtered, moved := tallies[0], tallies[2], tallies[3]
-	g.Expect([]int{plain.wrong, moved.wrong}).To(HaveEach(0))
+	plain, filtered, byDefault, moved := tallies[0], tallies[2], tallies[3], tallies[4]
+	g.Expect([]int{plain.wrong, byDefault.wrong, moved.wrong}).To(HaveEach(0))
 	g.Expect(filtered.wrong).To(Equal(2), "its own status writes do not wake it, so it waits for its period")
 	g.Expect(moved.reconciles.Load()).NotTo(BeZero())
 	g.Expect(moved.writes.Load()).To(And(BeNumerically(">", 0), BeNumerically("<", plain.writes.Load())))

@@ -41,6 +41,14 @@ func before(mgr ctrl.Manager, opts ...upstream.ForOption) *upstream.Builder {
 	return b.Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(site.OfPod))
 }
 
+func after(mgr ctrl.Manager) *builder.Builder {
+	b := builder.ControllerManagedBy(mgr).For(&v1.Site{})
+	for _, child := range children {
+		b.Owns(child)
+	}
+	return b.Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(site.OfPod))
+}
+
 var ways = []way{
 	{"upstream builder", false, func(mgr ctrl.Manager, r reconcile.Reconciler, _ time.Duration) error {
 		return before(mgr).Complete(r)
@@ -51,12 +59,11 @@ var ways = []way{
 	{"upstream, generation filter on all", false, func(mgr ctrl.Manager, r reconcile.Reconciler, _ time.Duration) error {
 		return before(mgr).WithEventFilter(generation).Complete(r)
 	}},
-	{"Adaptive and SkipNoOpWrites", true, func(mgr ctrl.Manager, r reconcile.Reconciler, maxDelay time.Duration) error {
-		b := builder.ControllerManagedBy(mgr).For(&v1.Site{})
-		for _, child := range children {
-			b.Owns(child)
-		}
-		return b.Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(site.OfPod)).
-			Adaptive(maxDelay).SkipNoOpWrites().Complete(r)
+	{"quietwatch, only the builder changed", false, func(mgr ctrl.Manager, r reconcile.Reconciler, _ time.Duration) error {
+		return after(mgr).Complete(r)
 	}},
+	{"quietwatch, Adaptive and SkipNoOpWrites", true,
+		func(mgr ctrl.Manager, r reconcile.Reconciler, maxDelay time.Duration) error {
+			return after(mgr).Adaptive(maxDelay).SkipNoOpWrites().Complete(r)
+		}},
 }
