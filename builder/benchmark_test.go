@@ -29,35 +29,61 @@ import (
 	"github.com/quietwatch/quietwatch/builder"
 	"github.com/quietwatch/quietwatch/envtest"
 	"github.com/quietwatch/quietwatch/internal/enqueue"
+	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 	"github.com/quietwatch/quietwatch/internal/testing/testcache"
 	"github.com/quietwatch/quietwatch/pacing"
 )
 
-// eventToReconcile returns one edit of a small ConfigMap, from the informer's watch to the end of a reconciler
-// that does one cached Get.
-func eventToReconcile(b *testing.B, opts manager.Options, build func(manager.Manager, reconcile.Func) error) func() {
+// edits is a kind of update that runs at once. Each has a higher number than the last.
+type edits struct {
+	kind client.Object
+	make func(meta metav1.ObjectMeta, number int) client.Object
+	// decoded makes each event go through JSON first, as the events of a real watch do.
+	decoded bool
+}
+
+var (
+	dataEdits = edits{kind: &corev1.ConfigMap{}, make: func(meta metav1.ObjectMeta, number int) client.Object {
+		data := map[string]string{"level": "debug", "version": strconv.Itoa(number)}
+		return &corev1.ConfigMap{ObjectMeta: meta, Data: data}
+	}}
+	// These could be postponed, so their paths are listed. They are not, because the reconciler reports work.
+	statusEdits = edits{kind: &testapi.Widget{}, make: func(meta metav1.ObjectMeta, number int) client.Object {
+		return &testapi.Widget{ObjectMeta: meta, Status: testapi.Status{Phase: "Up", Heartbeat: int64(number)}}
+	}}
+)
+
+// toReconcile returns one edit of a small object, from the informer's watch to the end of a reconciler that does one
+// cached Get.
+func (e edits) toReconcile(
+	b *testing.B, opts manager.Options, build func(manager.Manager, reconcile.Func) error,
+) func() {
 	const objects = 2_000 // Enough that none uses up its burst.
 	mgr, done, version := testcache.New(b, opts), make(chan error), 1
-	if err := build(mgr, func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-		done <- mgr.GetClient().Get(ctx, request.NamespacedName, &corev1.ConfigMap{})
-		return reconcile.Result{}, nil
-	}); err != nil {
-		b.Fatal(err)
+	must := func(err error) {
+		if err != nil {
+			b.Fatal(err)
+		}
 	}
+	must(build(mgr, func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+		pacing.NoteWork(ctx)
+		done <- mgr.GetClient().Get(ctx, request.NamespacedName, object.Empty(e.kind))
+		return reconcile.Result{}, nil
+	}))
 	mgr.Run(b)
 	edit := func() {
 		version++
-		mgr.Send(watch.Modified, &corev1.ConfigMap{
-			ObjectMeta: metav1.ObjectMeta{
-				Namespace: "shop", Name: fmt.Sprint("settings-", version%objects), ResourceVersion: strconv.Itoa(version),
-				Labels: map[string]string{"app": "shop"},
-			},
-			Data: map[string]string{"level": "debug", "version": strconv.Itoa(version)},
-		})
-		if err := <-done; err != nil {
-			b.Fatal(err)
+		obj := e.make(metav1.ObjectMeta{
+			Namespace: "shop", Name: fmt.Sprint("settings-", version%objects), ResourceVersion: strconv.Itoa(version),
+			Labels: map[string]string{"app": "shop"},
+		}, version)
+		if sent := obj; e.decoded {
+			obj = object.Empty(e.kind)
+			must(object.Convert(sent, obj))
 		}
+		mgr.Send(watch.Modified, obj)
+		must(<-done)
 	}
 	for range objects {
 		edit()
@@ -68,19 +94,26 @@ func eventToReconcile(b *testing.B, opts manager.Options, build func(manager.Man
 // BenchmarkEventToReconcile runs with the logger that kubebuilder sets up, and with none. Upstream prepares a
 // logger for each reconcile, so having none leaves the shortest path to be measured against.
 func BenchmarkEventToReconcile(b *testing.B) {
-	b.Run("zap", func(b *testing.B) { raceUpstream(b, manager.Options{Logger: zap.New(zap.WriteTo(io.Discard))}) })
-	b.Run("no-logger", func(b *testing.B) { raceUpstream(b, manager.Options{}) })
+	logging := manager.Options{Logger: zap.New(zap.WriteTo(io.Discard))}
+	for i, e := range []edits{dataEdits, statusEdits} {
+		b.Run([]string{"data", "status"}[i], func(b *testing.B) {
+			b.Run("no-logger", func(b *testing.B) { e.raceUpstream(b, manager.Options{}) })
+			b.Run("zap", func(b *testing.B) { e.raceUpstream(b, logging) })
+			e.decoded = true
+			b.Run("zap-decoded", func(b *testing.B) { e.raceUpstream(b, logging) })
+		})
+	}
 }
 
-func raceUpstream(b *testing.B, opts manager.Options) {
+func (e edits) raceUpstream(b *testing.B, opts manager.Options) {
 	quiet := func(configure func(*builder.Builder) *builder.Builder) func() {
-		return eventToReconcile(b, builder.Instrument(opts), func(mgr manager.Manager, r reconcile.Func) error {
-			return configure(builder.ControllerManagedBy(mgr).For(&corev1.ConfigMap{})).Complete(r)
+		return e.toReconcile(b, builder.Instrument(opts), func(mgr manager.Manager, r reconcile.Func) error {
+			return configure(builder.ControllerManagedBy(mgr).For(e.kind)).Complete(r)
 		})
 	}
 	ns := testcache.Race(b,
-		eventToReconcile(b, opts, func(mgr manager.Manager, r reconcile.Func) error {
-			return ctrl.NewControllerManagedBy(mgr).For(&corev1.ConfigMap{}).Complete(r)
+		e.toReconcile(b, opts, func(mgr manager.Manager, r reconcile.Func) error {
+			return ctrl.NewControllerManagedBy(mgr).For(e.kind).Complete(r)
 		}),
 		quiet(func(chain *builder.Builder) *builder.Builder { return chain }),
 		quiet(func(chain *builder.Builder) *builder.Builder { return chain.WithPacing(pacing.Policy{}) }))
@@ -141,7 +174,7 @@ func BenchmarkWaitForOwnWrites(b *testing.B) {
 				WithEventFilter(predicate.GenerationChangedPredicate{}).Complete(r)
 		}),
 		followUp(builder.Instrument(manager.Options{}), func(mgr manager.Manager, src source.Source, r reconcile.Func) error {
-			return builder.ControllerManagedBy(mgr).For(&testapi.Widget{}).WatchesRawSource(src).Complete(r)
+			return builder.ControllerManagedBy(mgr).For(&testapi.Widget{}, noStatus).WatchesRawSource(src).Complete(r)
 		}),
 	}
 	gaps := make([][]time.Duration, len(rounds))

@@ -113,9 +113,8 @@ func (w *Watch) deliver(ctx context.Context, q enqueue.Queue, e informerEvent, v
 		v = dropped
 	}
 	if v != dropped || c.observeOnly && w.Rule.passesObserved(&e, ask) {
-		if e.queue = w.queueFor(&e, v == dropped); v == binding && e.queue.update != nil {
-			e.queue.update.binding = true
-		}
+		e.queue = w.queueFor(&e, v == dropped)
+		e.queue.update.binding = v == binding
 	}
 	// A resync comes from the cache itself, even while the watch is disconnected.
 	written := false
@@ -201,8 +200,6 @@ func (w *Watch) queueFor(e *informerEvent, unwanted bool) *eventQueue {
 		Watch: w.account, Event: e.kind, Object: client.ObjectKeyFromObject(e.object), Unwanted: unwanted,
 		Unasked: w.tracked != nil,
 	})
-	if e.before != nil {
-		q.update = &update{watch: w, before: e.before, after: e.object}
-	}
+	q.update.watch, q.update.before, q.update.after = w, e.before, e.object
 	return q
 }

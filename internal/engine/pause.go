@@ -64,12 +64,12 @@ func (r *run) wokenByOthers() bool {
 // that read each other would otherwise keep ending each other's pause.
 func (q *eventQueue) showsOthersFailure(request reconcile.Request) bool {
 	p := q.controller.pausing.Load()
-	if p == nil || q.update == nil || q.cause.Object == request.NamespacedName ||
+	if p == nil || q.update.before == nil || q.cause.Object == request.NamespacedName ||
 		q.cause.Watch.Kind().GroupKind() != p.kind {
 		return false
 	}
-	diff := q.update.diff
-	return !diff.More && len(diff.Paths) > 0 && !slices.ContainsFunc(diff.Paths, func(path string) bool {
+	paths, more := q.update.diff.Paths()
+	return !more && len(paths) > 0 && !slices.ContainsFunc(paths, func(path string) bool {
 		return path != p.path && path != "status.conditions[*].message"
 	})
 }

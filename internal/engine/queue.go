@@ -13,6 +13,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/metrics"
 	"github.com/quietwatch/quietwatch/internal/object"
+	"github.com/quietwatch/quietwatch/internal/object/compare"
 	"github.com/quietwatch/quietwatch/internal/postpone"
 )
 
@@ -41,7 +42,7 @@ type eventQueue struct {
 	*gate
 	controller *Controller
 	cause      journal.Cause
-	update     *update // nil for any other event
+	update     update
 }
 
 func (c *Controller) queueFor(cause journal.Cause) *eventQueue {
@@ -72,20 +73,18 @@ type origin struct {
 }
 
 func (q *eventQueue) add(request reconcile.Request, opts priorityqueue.AddOpts, o origin) {
-	c, cause, u := q.controller, q.cause, q.update
+	c, cause, u := q.controller, q.cause, &q.update
 	var d postpone.Decision
-	if u != nil {
-		u.listed.Do(u.list)
-		facts := u.facts
-		facts.Writer, facts.Alone = max(facts.Writer, o.writer), o.alone
-		facts.Urgent = facts.Urgent || o.urgent || !isImmediate(opts) || u.selected.Has(request)
-		d, cause.Diff = c.postponer.Decide(request, facts), u.diff
+	if u.before != nil {
+		o.urgent = o.urgent || !isImmediate(opts)
+		d = u.decide(request, o)
+		cause.Diff, cause.Weighed = u.diff, u.facts != nil
 	}
 	switch d.Verdict {
 	case postpone.Drop:
 		return
 	case postpone.AskAgain:
-		c.running.afterEnd(request, func() { q.add(request, opts, o) })
+		q.addAfterRun(request, opts, o)
 		return
 	}
 	var delay time.Duration
@@ -112,6 +111,10 @@ func (q *eventQueue) add(request reconcile.Request, opts priorityqueue.AddOpts, 
 	q.postpone(request, why, ptr.Deref(opts.Priority, 0), d.Wait, o.writer >= postpone.Claimed)
 }
 
+func (q *eventQueue) addAfterRun(request reconcile.Request, opts priorityqueue.AddOpts, o origin) {
+	q.controller.running.afterEnd(request, func() { q.add(request, opts, o) })
+}
+
 func isImmediate(opts priorityqueue.AddOpts) bool { return opts.After <= 0 && !opts.RateLimited }
 
 func (q *eventQueue) warnOfHotLoop(request reconcile.Request) {
@@ -120,9 +123,11 @@ func (q *eventQueue) warnOfHotLoop(request reconcile.Request) {
 	details := []any{
 		"request", request.NamespacedName, "minInterval", c.pacer.MinInterval.String(), "watch", q.cause.Watch,
 	}
-	if u := q.update; u != nil {
-		details = append(details, "object", q.cause.Object, "paths", u.diff.Paths,
-			"fieldManagers", object.Managers(u.facts.Changes, u.before, u.after))
+	if u := &q.update; u.before != nil {
+		paths, _ := u.diff.Paths()
+		changes, _ := compare.Changes(u.before, u.after, journal.MaxChanges)
+		details = append(details, "object", q.cause.Object, "paths", paths,
+			"fieldManagers", object.Managers(changes, u.before, u.after))
 	}
 	c.log.Info("Warning: a request keeps waking, so it is now reconciled only once per minInterval. No event is lost. "+
 		"Look for two writers that undo each other's changes, or a write that is different each time", details...)

@@ -94,7 +94,7 @@ func (c *Controller) begin(ctx context.Context, request reconcile.Request) *run 
 		r.reads = c.tracker.Begin(request)
 	}
 	c.running.add(r)
-	r.postponing = c.postponer.Begin(request, postpone.Start{Timer: r.journal.Timer, Pathless: r.journal.Pathless()})
+	r.postponing = c.postponer.Begin(request, postpone.Start{Timer: r.journal.Timer, Pathless: r.journal.Unweighed()})
 	return r
 }
 

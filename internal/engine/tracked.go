@@ -78,9 +78,7 @@ func (w *Watch) wakeDependents(e *informerEvent, q enqueue.Queue) bool {
 		before, after = after, nil
 	}
 	woken, selected := w.tracked.Concerned(before, after)
-	if e.queue.update != nil {
-		e.queue.update.selected = selected
-	}
+	e.queue.update.selected = selected
 	var opts priorityqueue.AddOpts
 	if e.initial || e.kind == journal.Resync {
 		opts.Priority = ptr.To(handler.LowPriority)

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -15,8 +16,11 @@ import (
 	"github.com/quietwatch/quietwatch/internal/postpone"
 )
 
-// maxChanges is how many paths of one update are listed. An update with more paths is not postponed.
-const maxChanges = 32
+// beyondReach has, for a reach, the part of an object in which no change can be postponed.
+var beyondReach = [...]*compare.Part{
+	postpone.Noise: compare.Substance, postpone.Status: compare.Desired, postpone.StatusAndMetadata: compare.Content,
+	postpone.Everything: nil,
+}
 
 // These stand for the changes that compare.Changes does not list.
 var (
@@ -29,19 +33,31 @@ var (
 // update is an update event. Its facts are worked out when it first concerns a request, since many concern none.
 type update struct {
 	watch         *Watch
-	before, after client.Object
+	before, after client.Object // before is nil if the event is no update
 	binding       bool
 	selected      sets.Set[reconcile.Request] // woken by a reads.Select, and never postponed
 
-	listed, counted sync.Once
-	facts           postpone.Update
-	diff            *journal.Diff
+	examined, counted sync.Once
+	diff              *journal.Diff
+	facts             *postpone.Update // nil if the postponer has no use for them
+}
+
+// examine lists the paths only if the update may wait, or if someone reads the evidence.
+func (u *update) examine() {
+	w, c := u.watch, u.watch.controller.Load()
+	reach := c.postponer.Reach(w.settings())
+	if beyond := beyondReach[reach]; !c.observeOnly && !c.journal.Recording() &&
+		(reach == postpone.Nothing || beyond != nil && beyond.Differs(u.before, u.after)) {
+		u.diff = journal.LazyDiff(u.before, u.after)
+	} else {
+		u.list()
+	}
 }
 
 func (u *update) list() {
 	w, before, after := u.watch, u.before, u.after
-	changes, more := compare.Changes(before, after, maxChanges)
-	u.diff, u.facts = journal.NewDiff(compare.Texts(changes), more), w.factsOf(after, nil)
+	changes, more := compare.Changes(before, after, journal.MaxChanges)
+	u.diff, u.facts = journal.KnownDiff(changes, more), ptr.To(w.factsOf(after, nil))
 	if more {
 		return
 	}
@@ -52,7 +68,7 @@ func (u *update) list() {
 		if len(changes) == 0 {
 			changes = unseenStatus
 		}
-	case len(u.diff.Paths) == 0 && w.Rule.hidesChange(before, after):
+	case !slices.ContainsFunc(changes, compare.Change.Substantial) && w.Rule.hidesChange(before, after):
 		u.facts.Urgent = true
 	case len(changes) == 0:
 		changes = managedFieldsAlone
@@ -63,7 +79,7 @@ func (u *update) list() {
 	}
 	u.facts.Changes = changes
 	c := w.controller.Load()
-	if !c.postponer.MayPostpone(u.facts) {
+	if !c.postponer.MayPostpone(*u.facts) {
 		return
 	}
 	u.facts.Urgent = u.binding || object.IsLifecycle(before, after) || object.FinalizersDiffer(before, after) ||
@@ -85,6 +101,17 @@ func (w *Watch) settings() postpone.Watch {
 	return postpone.Watch{Name: w.Name, Primary: w.Rule.Primary, Choice: w.Rule.Choice}
 }
 
+// decide asks the postponer how long the update can wait for this request.
+func (u *update) decide(request reconcile.Request, o origin) postpone.Decision {
+	if u.examined.Do(u.examine); u.facts == nil {
+		return postpone.Decision{}
+	}
+	facts := *u.facts
+	facts.Writer, facts.Alone = max(facts.Writer, o.writer), o.alone
+	facts.Urgent = facts.Urgent || o.urgent || u.selected.Has(request)
+	return u.watch.controller.Load().postponer.Decide(request, facts)
+}
+
 // findsExcluded reports whether the request's object is excluded at the time of the update.
 func (u *update) findsExcluded(request reconcile.Request) bool {
 	if u.watch.Rule.Primary { // The cache may be ahead of this event.
@@ -95,7 +122,7 @@ func (u *update) findsExcluded(request reconcile.Request) bool {
 
 // mayBeRestamp reports whether the update changes only what a restamp can change.
 func (u *update) mayBeRestamp() bool {
-	u.listed.Do(u.list)
-	return len(u.facts.Changes) > 0 &&
+	u.examined.Do(u.examine)
+	return u.facts != nil && len(u.facts.Changes) > 0 &&
 		!slices.ContainsFunc(u.facts.Changes, func(c compare.Change) bool { return c.Form == compare.Value })
 }

@@ -148,7 +148,7 @@ func (w *Watch) carryOut(decisions []decision) {
 	for _, d := range decisions {
 		e := d.event
 		adds, misled := e.adds[d.request], slices.Contains(e.misled, d.request)
-		mayDrop := len(adds) > 0 && (e.droppable || e.queue.update != nil && e.queue.update.mayBeRestamp())
+		mayDrop := len(adds) > 0 && (e.droppable || e.before != nil && e.queue.update.mayBeRestamp())
 		explained := d.own != nil && (mayDrop || d.late != nil || misled) && w.explains(d.own.intent, e)
 		doubt := d.late != nil && !explained && (d.own == nil || d.late.doubts.Add(1) <= maxDoubts)
 		wake, ignored := d.wake || doubt || misled && !explained, explained && e.droppable

@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quietwatch/quietwatch/internal/object/compare"
 )
 
 // Limits for one request.
@@ -16,6 +19,13 @@ const (
 	// maxUpdates is how many updates keep their paths.
 	maxUpdates = 4
 )
+
+// MaxChanges is how many changes of one update are listed.
+const MaxChanges = 32
+
+// maxLazy is how many requests of one controller keep the objects of their updates alive, in case someone asks for the
+// paths. The paths of further updates are listed at once.
+const maxLazy = 64
 
 // Event is explain.Event.
 type Event string
@@ -49,22 +59,41 @@ type Cause struct {
 	Own bool
 	// Unasked is true if the wake is the library's doing, so that upstream's builder would not reconcile for it now.
 	Unasked bool
-	// Postponed is true if the event waits.
-	Postponed bool
+	// Weighed is true if the postponer knows the update's paths, and Postponed if the update waits.
+	Weighed, Postponed bool
 }
 
 // Diff is where the two objects of an update differ.
 type Diff struct {
-	Paths []string
-	More  bool
+	once          sync.Once
+	before, after client.Object // until the paths are listed
+	paths         []string
+	more          bool
 }
 
-// NewDiff keeps the first of the paths. More says that there are others.
-func NewDiff(paths []string, more bool) *Diff {
-	if len(paths) > maxPaths {
-		return &Diff{slices.Clone(paths[:maxPaths]), true}
+// LazyDiff keeps the objects until their paths are first asked for.
+func LazyDiff(before, after client.Object) *Diff { return &Diff{before: before, after: after} }
+
+// KnownDiff is for an update whose changes have been listed. More says that there are others.
+func KnownDiff(changes []compare.Change, more bool) *Diff {
+	d := &Diff{}
+	d.once.Do(func() { d.set(changes, more) })
+	return d
+}
+
+func (d *Diff) set(changes []compare.Change, more bool) {
+	if d.paths, d.more = compare.Texts(changes), more; len(d.paths) > maxPaths {
+		d.paths, d.more = slices.Clone(d.paths[:maxPaths]), true
 	}
-	return &Diff{paths, more}
+}
+
+// Paths returns the first paths without noise, and whether there are more.
+func (d *Diff) Paths() (paths []string, more bool) {
+	d.once.Do(func() {
+		d.set(compare.Changes(d.before, d.after, MaxChanges))
+		d.before, d.after = nil, nil
+	})
+	return d.paths, d.more
 }
 
 // Explanation is a Cause as explain.Cause shows it.
@@ -103,16 +132,16 @@ type pending struct {
 	cutOthers bool // one of those that were cut is not Own
 
 	// These also count the causes that were cut.
-	wanted   bool // the rules would have passed one
-	asked    bool // one is not Unasked
-	pathless bool // one has no Diff
+	wanted    bool // the rules would have passed one
+	asked     bool // one is not Unasked
+	unweighed bool // one is not Weighed
 }
 
 // stripped replaces the Diff of the updates past maxUpdates.
-var stripped = &Diff{More: true}
+var stripped = KnownDiff(nil, true)
 
 func (p *pending) add(c *Cause) {
-	p.wanted, p.asked, p.pathless = p.wanted || !c.Unwanted, p.asked || !c.Unasked, p.pathless || c.Diff == nil
+	p.wanted, p.asked, p.unweighed = p.wanted || !c.Unwanted, p.asked || !c.Unasked, p.unweighed || !c.Weighed
 	switch last := len(p.noted) - 1; {
 	case last < 0:
 		p.noted = p.first[:0]
@@ -131,11 +160,11 @@ func (p *pending) add(c *Cause) {
 	}
 }
 
-// repeats reports whether an update would be listed in the same words as an earlier one.
+// repeats reports whether a postponed update would be listed in the same words as an earlier one.
 func (c *Cause) repeats(earlier Cause) bool {
 	diff := earlier.Diff
 	earlier.Diff = c.Diff
-	return earlier == *c && slices.Equal(diff.Paths, c.Diff.Paths)
+	return earlier == *c && slices.Equal(diff.paths, c.Diff.paths)
 }
 
 func (p *pending) explained() (causes []Explanation) {
@@ -145,7 +174,7 @@ func (p *pending) explained() (causes []Explanation) {
 			c.Watch, c.Kind = n.Watch.name, n.Watch.kind
 		}
 		if n.Diff != nil {
-			c.Paths, c.Truncated = n.Diff.Paths, n.Diff.More
+			c.Paths, c.Truncated = n.Diff.Paths()
 		}
 		c.Truncated = c.Truncated || p.cut && i == len(p.noted)-1
 		causes = append(causes, c)

@@ -23,7 +23,7 @@ type Book struct {
 	journals []*Journal
 }
 
-// Open makes the journals keep a history from now on.
+// Open makes the journals keep a history from now on. The paths of every update are then listed.
 func (b *Book) Open() { b.open.Store(true) }
 
 // Add makes a journal show in the Book's reports.
@@ -126,7 +126,7 @@ func (t *tally) count() {
 // Postponed counts an update that waits.
 func (j *Journal) Postponed(w *Watch, changes []compare.Change) {
 	w.postponed.count()
-	if !j.recording() {
+	if !j.Recording() {
 		return
 	}
 	j.mu.Lock()
@@ -138,8 +138,8 @@ func (j *Journal) Postponed(w *Watch, changes []compare.Change) {
 	}
 }
 
-// recording reports whether someone can see the history.
-func (j *Journal) recording() bool {
+// Recording reports whether someone can see the history.
+func (j *Journal) Recording() bool {
 	book := j.book.Load()
 	return book != nil && book.open.Load()
 }
@@ -147,13 +147,18 @@ func (j *Journal) recording() bool {
 // Note records a cause, before its request is queued.
 func (j *Journal) Note(request reconcile.Request, cause *Cause) {
 	j.mu.Lock()
-	defer j.mu.Unlock()
 	p := j.pending.Get(request)
 	if p == nil {
 		p = &pending{}
 		j.pending.Set(request, p)
 	}
 	p.add(cause)
+	// A controller that has not reconciled yet may be a standby, whose requests wait for days.
+	list := cause.Diff != nil && (j.pending.Len() > maxLazy || j.history.runs == 0)
+	j.mu.Unlock()
+	if list {
+		cause.Diff.Paths()
+	}
 }
 
 // Asked reports whether a request that is due has a cause that is not the library's doing. If not, it also returns when

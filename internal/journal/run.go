@@ -55,8 +55,8 @@ func (j *Journal) Begin(request reconcile.Request) Run {
 // Causes returns the events that led to the reconcile. The caller must not modify their paths.
 func (r *Run) Causes() []Explanation { return r.pending.explained() }
 
-// Pathless reports whether anything other than an update led to the reconcile.
-func (r *Run) Pathless() bool { return r.pending.pathless }
+// Unweighed reports whether a cause of the reconcile is not Weighed.
+func (r *Run) Unweighed() bool { return r.pending.unweighed }
 
 // AnyCause reports whether any cause passes the test. It skips events from the request's own writes. A cause that was
 // not kept counts as passing.
@@ -87,9 +87,12 @@ func (r *Run) dropped() []Explanation {
 // End records the outcome of the reconcile, as one word, and the requeue that follows it, if any.
 func (r *Run) End(outcome string, next Event, after time.Duration) {
 	j := r.journal
-	recorded := j.recording()
+	recorded := j.Recording()
 	if !recorded && next == "" && !r.Unwanted() {
 		return
+	}
+	if recorded {
+		r.Causes() // Not under the lock.
 	}
 	timer := clock{event: next, due: time.Now().Add(after), carried: r.carry}
 	// A requeue that takes the place of a wanted one is wanted too, unless it comes much sooner.

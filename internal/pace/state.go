@@ -65,7 +65,8 @@ func (p *Pacer) damps() bool { return p.Burst > 0 && p.MinInterval > 0 }
 // spend counts one reconcile against the burst. The count stops at one past the burst, so that requeues cannot delay
 // events for long.
 func (p *Pacer) spend(s *state) {
-	if now := p.now(); p.damps() {
+	if p.damps() {
+		now := p.now()
 		s.spentUntil = now + min(max(s.spentUntil-now, 0)+times(1, p.MinInterval), times(p.Burst+1, p.MinInterval))
 	}
 }

@@ -117,7 +117,7 @@ func (p *Postponer) Decide(request reconcile.Request, u Update) Decision {
 type Start struct {
 	// Timer is true if a requeue or a poll has fallen due, or a retry was pending.
 	Timer bool
-	// Pathless is true if an event other than an update has woken the request.
+	// Pathless is true if an event has woken the request that was not given to Decide.
 	Pathless bool
 }
 

@@ -57,7 +57,7 @@ func setUpQuiet(_ context.Context, mgr ctrl.Manager, widgets, bystander reconcil
 			Complete(bystander))
 }
 
-// setUpTwin is what a careful author writes by hand: an index, a lookup that copies nothing deeply, and a filter.
+// setUpTwin is what a careful author writes by hand: an index, a lookup that copies nothing deeply.
 func setUpTwin(ctx context.Context, mgr ctrl.Manager, widgets, bystander reconcile.Func) error {
 	secretNames := func(obj client.Object) []string { return obj.(*testapi.Widget).Spec.SecretNames }
 	referrers := func(ctx context.Context, secret client.Object) []reconcile.Request {
@@ -76,7 +76,7 @@ func setUpTwin(ctx context.Context, mgr ctrl.Manager, widgets, bystander reconci
 	return errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &testapi.Widget{}, secretsField, secretNames),
 		ctrl.NewControllerManagedBy(mgr).
-			For(&testapi.Widget{}, upstream.WithPredicates(predicate.GenerationChangedPredicate{})).
+			For(&testapi.Widget{}).
 			Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(referrers)).
 			Complete(widgets),
 		ctrl.NewControllerManagedBy(mgr).

@@ -77,7 +77,7 @@ func (r result) checkCounts() (err error) {
 		{"for Secret edits", r.SecretEdits, r.Plan.Edits * widgetsPerSecret, 0},
 		{"for a Secret with no referrer", r.BystanderAlone, 0, 0},
 		{"for the shared Secret", r.FanOut, fanOuts * r.Plan.Widgets, 0},
-		{"for Widget edits", r.WidgetEdits, r.Plan.Edits, r.Plan.Edits},
+		{"for Widget edits", r.WidgetEdits, 2 * r.Plan.Edits, r.Plan.Edits}, // The status write wakes it again.
 		{"while idle", r.Idle, 0, 0},
 	} {
 		check("reconciles "+want.when, want.phase.Reconciles, want.reconciles)
