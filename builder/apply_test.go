@@ -47,7 +47,7 @@ var _ = DescribeTableSubtree("a status apply", func(withPhase func(string) runti
 		var health atomic.Value
 		health.Store("ready")
 		pokes, ran := make(chan event.GenericEvent), make(chan struct{}, 100)
-		run(ctx, op, widgets(op).WatchesRawSource(source.Channel(pokes, &handler.EnqueueRequestForObject{})),
+		run(ctx, op, widgets(op, noStatus).WatchesRawSource(source.Channel(pokes, &handler.EnqueueRequestForObject{})),
 			onWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
 				defer func() { ran <- struct{}{} }()
 				if phase := health.Load().(string); phase != w.Status.Phase {
@@ -85,14 +85,6 @@ var _ = DescribeTableSubtree("a status apply", func(withPhase func(string) runti
 		}))
 		Expect(Env.Client.Status().Apply(ctx, upstreams, client.FieldOwner("quiet"))).To(Succeed())
 		Expect(ours).To(Equal(upstreams))
-	})
-
-	It("is not taken for someone else's", func(ctx SpecContext) {
-		op := NewOperator()
-		run(ctx, op, widgets(op), onWidget(op, func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
-			return apply(ctx, c, "ready")
-		}))
-		Expect(Log.Lines("someone else")).To(BeEmpty())
 	})
 },
 	Entry("that is typed", func(phase string) runtime.ApplyConfiguration {

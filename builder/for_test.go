@@ -86,7 +86,8 @@ var _ = Describe("For under DesiredStateChanged", func() {
 
 	DescribeTable("runs again after adding a finalizer and returning",
 		func(ctx SpecContext, write func(ctx context.Context, c client.Client, before, w *testapi.Widget) error) {
-			run(ctx, op, widgets(op, noStatus), onWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
+			b := widgets(op, noStatus)
+			run(ctx, op, b, onWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
 				if before := w.DeepCopy(); controllerutil.AddFinalizer(w, "a.example/a") {
 					return write(ctx, c, before, w)
 				}

@@ -20,8 +20,8 @@ import (
 	"github.com/quietwatch/quietwatch/internal/testing/testcache"
 )
 
-// BenchmarkPostponed gives each of 2,000 and of 20,000 objects a heartbeat that is postponed. The memory is all that the
-// controller holds for such a request, beyond what the same controller holds if it is Loud.
+// BenchmarkPostponed gives each of 2,000 and of 20,000 objects a heartbeat that is postponed. The memory is all that
+// the controller holds for such a request, beyond what the same controller holds if it is Loud.
 func BenchmarkPostponed(b *testing.B) {
 	var ns, bytes [2]float64
 	for b.Loop() {

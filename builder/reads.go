@@ -50,6 +50,6 @@ func (b *Builder) planReads(p *plan) {
 }
 
 func needsInstrument(feature string) error {
-	return errors.New(feature + " needs to see the reconciler's requests (pass the manager's options through " +
-		"builder.Instrument, after you set NewCache and NewClient)")
+	return errors.New(feature + " needs to see the reconciler's reads and writes (pass the manager's options " +
+		"through builder.Instrument, after you set NewCache and NewClient)")
 }

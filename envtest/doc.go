@@ -3,7 +3,7 @@
 // [Start] gets the binaries and starts the server. [NewOperator] makes a manager to set controllers up on.
 // [Operator.During] makes a change and returns every reconcile that followed, for the Gomega matchers:
 //
-//	Expect(op.During(ctx, func() error { return env.Client.Status().Update(ctx, app) })).To(envtest.BeQuiet())
+//	Expect(op.During(ctx, func() error { return env.Client.Create(ctx, unrelated) })).To(envtest.BeQuiet())
 //
 // [Operator.Advance] runs requeues and retries without waiting for them. [Operator.Audit] edits objects field by field,
 // to find what a controller reads and does not watch.

@@ -171,7 +171,8 @@ var _ = Describe("ObserveOnly", func() {
 	})
 
 	It("does not blame a patch for what someone else wrote just before it", func(ctx SpecContext) {
-		observe(ctx, widgets(op, noStatus), withWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
+		b := widgets(op, noStatus)
+		observe(ctx, b, withWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
 			return c.Status().Patch(ctx, w, client.RawPatch(types.MergePatchType, []byte(`{"status":{"value":"same"}}`)))
 		}))
 		var once sync.Once

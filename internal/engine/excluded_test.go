@@ -155,3 +155,34 @@ func TestAConflictDoesNotWakeAnExcludedObject(t *testing.T) {
 		st.Expect(st.pause("")).To(Equal(1))
 	})
 }
+
+func TestAPacedEventDoesNotReachAnObjectThatWasExcludedSince(t *testing.T) {
+	paced := func(b *builder.Builder) *builder.Builder {
+		return b.WithPacing(pacing.Policy{Debounce: 10 * second})
+	}
+	scene{options: whileActive, chain: paced}.play(t, func(st *stage) {
+		st.create("a")
+		time.Sleep(minute)
+		st.Expect(st.during(st.beat)).To(BeZero())
+		st.Expect(st.pause("yes") + st.within(time.Hour)).To(BeZero())
+	})
+}
+
+func TestAnExcludedObjectKeepsARequeueThatADriftPollReplaced(t *testing.T) {
+	polled := func(b *builder.Builder) *builder.Builder {
+		return b.WithPacing(pacing.Policy{DriftInterval: minute})
+	}
+	for name, chain := range map[string]chain{"control, no poll": nil, "with a poll": polled} {
+		t.Run(name, func(t *testing.T) {
+			scene{options: whileActive, chain: chain,
+				reconcile: func(context.Context, *stage, *testapi.Widget) (reconcile.Result, error) {
+					return reconcile.Result{RequeueAfter: 10 * minute}, nil
+				},
+			}.play(t, func(st *stage) {
+				st.create("a")
+				time.Sleep(second)
+				st.Expect(st.pause("yes") + st.within(15*minute)).To(Equal(1))
+			})
+		})
+	}
+}

@@ -398,6 +398,7 @@ func TestWhatTheDefaultPostpones(t *testing.T) {
 		return func(st *stage) { edit(st, widget("a"), change) }
 	}
 	manager := func() []metav1.ManagedFieldsEntry { return []metav1.ManagedFieldsEntry{{Manager: time.Now().String()}} }
+	probe := func(p *corev1.Pod) { p.Status.Conditions[0].LastProbeTime = metav1.Now() }
 	pod.ResourceVersion = ""
 	for name, c := range map[string]struct {
 		change              func(*stage)
@@ -413,7 +414,7 @@ func TestWhatTheDefaultPostpones(t *testing.T) {
 			false, true},
 		"the spec of For":          {onWidget(func(w *testapi.Widget) { w.Spec.Size++ }), false, false},
 		"managedFields of another": {onPod(func(p *corev1.Pod) { p.ManagedFields = manager() }), true, true},
-		"noise of another":         {onPod(func(p *corev1.Pod) { p.Status.Conditions[0].LastProbeTime = metav1.Now() }), true, true},
+		"noise of another":         {onPod(probe), true, true},
 		"the status of another":    {onPod(func(p *corev1.Pod) { p.Status.Message = time.Now().String() }), false, true},
 		"the spec of another":      {onPod(func(p *corev1.Pod) { p.Spec.Hostname = time.Now().String() }), false, true},
 	} {
@@ -437,7 +438,8 @@ func TestAWipedStatusRunsAtOnce(t *testing.T) {
 	scene{}.eachWay(t, func(st *stage) {
 		st.churn(st.beat)
 		st.Expect(st.during(st.beat)).To(BeZero())
-		st.Expect(st.during(func() { edit(st, widget("a"), func(w *testapi.Widget) { w.Status.Heartbeat = 0 }) })).To(Equal(1))
+		wipe := func() { edit(st, widget("a"), func(w *testapi.Widget) { w.Status.Heartbeat = 0 }) }
+		st.Expect(st.during(wipe)).To(Equal(1))
 	})
 }
 
@@ -536,4 +538,29 @@ func TestTheHistogramHasHowLongRequestsWereParked(t *testing.T) {
 		st.Expect(newCount - count).To(BeEquivalentTo(1))
 		st.Expect(newSum - sum).To(BeNumerically("~", 50, 1))
 	})
+}
+
+func TestWorkInTheHeartbeatsOwnWriteDoesNotMakeItMatter(t *testing.T) {
+	for name, together := range map[string]bool{"control, in a write of its own": false, "with the heartbeat": true} {
+		t.Run(name, func(t *testing.T) {
+			mirror := changing(0, func(w *testapi.Widget) { w.Status.Value = w.Status.Phase })
+			scene{reconcile: mirror}.play(t, func(st *stage) {
+				hour := func() {
+					for i := range 12 {
+						repeat(5*second, 5*minute-5*second, st.beat)
+						time.Sleep(5 * second)
+						edit(st, widget("a"), func(w *testapi.Widget) {
+							if w.Status.Phase = fmt.Sprint("p", i); together {
+								w.Status.Heartbeat++
+							}
+						})
+					}
+				}
+				for range 2 {
+					hour()
+				}
+				st.Expect(st.during(hour)).To(BeNumerically("<", 130))
+			})
+		})
+	}
 }

@@ -95,13 +95,16 @@ func (q *eventQueue) add(request reconcile.Request, opts priorityqueue.AddOpts, 
 		}
 	}
 	cause.Own = o.writer == postpone.Own || q.showsOthersFailure(request)
+	// Upstream's builder would not have made it wait. That does harm only if its object becomes excluded meanwhile.
+	if d.Wait > 0 || delay > 0 {
+		cause.Unasked = cause.Unasked || !q.findsExcluded(request)
+	}
 	if d.Wait <= delay {
 		c.journal.Note(request, &cause)
 		q.addEvent(request, opts, delay)
 		return
 	}
-	// Upstream's builder would have reconciled it by now. That is wrong only once its object becomes excluded.
-	cause.Postponed, cause.Unasked = true, cause.Unasked || !u.findsExcluded(request)
+	cause.Postponed = true
 	u.counted.Do(func() { c.journal.Postponed(cause.Watch, u.facts.Changes) })
 	c.journal.Note(request, &cause)
 	why := repeating
@@ -109,6 +112,14 @@ func (q *eventQueue) add(request reconcile.Request, opts priorityqueue.AddOpts, 
 		why = looping
 	}
 	q.postpone(request, why, ptr.Deref(opts.Priority, 0), d.Wait, o.writer >= postpone.Claimed)
+}
+
+// findsExcluded reports whether the request's object is excluded at the time of the event.
+func (q *eventQueue) findsExcluded(request reconcile.Request) bool {
+	if u := &q.update; u.watch != nil && u.watch.Rule.Primary { // The cache may be ahead of this event.
+		return u.watch.Rule.excludes(u.after)
+	}
+	return q.controller.excludes(request)
 }
 
 func (q *eventQueue) addAfterRun(request reconcile.Request, opts priorityqueue.AddOpts, o origin) {

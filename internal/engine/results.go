@@ -50,6 +50,9 @@ func (r *run) judge(sent *intercept.Write, before cachedObject, claimed bool) (d
 	}
 	return func(reply intercept.Reply) {
 		result := c.resultOf(sent, reply, before.object)
+		if result == journal.Conflict {
+			r.conflicted.Store(true)
+		}
 		if !claimed {
 			c.journal.Wrote(sent.Kind.GroupKind(), result)
 		}
@@ -60,7 +63,9 @@ func (r *run) judge(sent *intercept.Write, before cachedObject, claimed bool) (d
 		if result == journal.Changed {
 			effect = effectOf(sent, before.object, reply.Object)
 		}
-		beyondRestamp := slices.ContainsFunc(effect.Changes, func(c compare.Change) bool { return !c.Restamps(r.journal.Began) })
+		beyondRestamp := slices.ContainsFunc(effect.Changes, func(c compare.Change) bool {
+			return !c.Restamps(r.journal.Began)
+		})
 		if effect.Whole || beyondRestamp &&
 			(!claimed || !c.postponer.Background(r.request, before.watch.factsOf(before.object, effect.Changes))) {
 			r.worked.Store(true)

@@ -34,11 +34,11 @@ type run struct {
 	afterEnd     []func() // guarded by the lock of running
 
 	// The reconciler may use several goroutines, and one of them may outlive it.
-	drift         atomic.Pointer[time.Duration]
-	wrote, worked atomic.Bool
-	askedOfPause  atomic.Bool
-	heldByPause   atomic.Bool // so it did not repeat the reads of the failed attempt
-	ended         atomic.Bool
+	drift                     atomic.Pointer[time.Duration]
+	wrote, worked, conflicted atomic.Bool
+	askedOfPause              atomic.Bool
+	heldByPause               atomic.Bool // so it did not repeat the reads of the failed attempt
+	ended                     atomic.Bool
 }
 
 func (r *run) Value(key any) any {
@@ -113,9 +113,9 @@ func (r *run) end(ending pace.Ending, out pace.Outcome) {
 	if next != "" {
 		r.carryCause()
 	}
-	r.journal.End(name, next, out.Result.RequeueAfter)
+	r.journal.End(name, next, out.Result.RequeueAfter, ending.Deadline())
 	if c.postponer.End(r.postponing, postpone.Outcome{
-		Wrote: r.wrote.Load(), Worked: r.worked.Load(), Failed: ending.Err != nil,
+		Wrote: r.wrote.Load(), Worked: r.worked.Load(), Conflict: r.conflicted.Load(), Failed: ending.Err != nil,
 		Requeue: next == journal.Requeue || next == journal.Waiting, Retry: next == journal.Retry,
 	}) {
 		c.gate.releasePostponed(r.request)

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/object/compare"
@@ -27,7 +28,7 @@ var (
 	managedFieldsAlone = []compare.Change{
 		{Path: fieldpath.MustParse("metadata.managedFields")[0], Text: "metadata.managedFields", Noise: true},
 	}
-	unseenStatus = []compare.Change{{Path: fieldpath.MustParse("status")[0], Text: "status"}}
+	wholeStatus = []compare.Change{{Path: fieldpath.MustParse("status")[0], Text: "status"}}
 )
 
 // update is an update event. Its facts are worked out when it first concerns a request, since many concern none.
@@ -58,23 +59,24 @@ func (u *update) list() {
 	w, before, after := u.watch, u.before, u.after
 	changes, more := compare.Changes(before, after, journal.MaxChanges)
 	u.diff, u.facts = journal.KnownDiff(changes, more), ptr.To(w.factsOf(after, nil))
-	if more {
-		return
-	}
 	switch {
+	case more:
+		beyond := beyondReach[w.controller.Load().postponer.Reach(w.settings())]
+		changes, u.facts.Many = wholeStatus, true
+		u.facts.Urgent = object.IsMetadata(after) || beyond != nil && beyond.Differs(before, after)
 	case object.IsMetadata(after):
 		// Only the generation of some kinds tells whether more than the status has changed out of sight.
 		u.facts.Urgent = !w.Rule.Primary && len(changes) == 0 || w.Rule.Primary && object.HidesContent(after)
 		if len(changes) == 0 {
-			changes = unseenStatus
+			changes = wholeStatus
 		}
 	case !slices.ContainsFunc(changes, compare.Change.Substantial) && w.Rule.hidesChange(before, after):
 		u.facts.Urgent = true
 	case len(changes) == 0:
 		changes = managedFieldsAlone
-	case after.GetGeneration() == before.GetGeneration()+1 &&
-		slices.ContainsFunc(changes, func(c compare.Change) bool { return !c.In("metadata") }):
-		// The other changes explain the generation. On a kind with no status subresource, the status moves it too.
+	case after.GetGeneration() == before.GetGeneration()+1 && len(changes) > 1 &&
+		(w.Rule.transform != intercept.OwnTransform || !compare.Desired.Differs(before, after)):
+		// The other changes explain the generation. On some kinds, the status or an annotation moves it too.
 		changes = slices.DeleteFunc(changes, func(c compare.Change) bool { return c.Path.Is("metadata", "generation") })
 	}
 	u.facts.Changes = changes
@@ -110,14 +112,6 @@ func (u *update) decide(request reconcile.Request, o origin) postpone.Decision {
 	facts.Writer, facts.Alone = max(facts.Writer, o.writer), o.alone
 	facts.Urgent = facts.Urgent || o.urgent || u.selected.Has(request)
 	return u.watch.controller.Load().postponer.Decide(request, facts)
-}
-
-// findsExcluded reports whether the request's object is excluded at the time of the update.
-func (u *update) findsExcluded(request reconcile.Request) bool {
-	if u.watch.Rule.Primary { // The cache may be ahead of this event.
-		return u.watch.Rule.excludes(u.after)
-	}
-	return u.watch.controller.Load().excludes(request)
 }
 
 // mayBeRestamp reports whether the update changes only what a restamp can change.

@@ -53,6 +53,8 @@ type Journal struct {
 type clock struct {
 	event Event
 	due   time.Time
+	// beyond is how long after a drift poll the reconciler's own requeue is due, or zero.
+	beyond time.Duration
 	// dropped holds the causes that led to the requeue, if the rules would have prevented it.
 	dropped   []Explanation
 	carried   bool      // see Run.CarryCause
@@ -60,7 +62,7 @@ type clock struct {
 }
 
 // asked reports whether the reconciler has asked for the requeue. A drift poll is the library's doing.
-func (c clock) asked() bool { return c.event != "" && c.event != Drift }
+func (c clock) asked() bool { return c.event != "" && c.event != Drift || c.beyond > 0 }
 
 // New makes a Journal. Observing says that the controller gets the events that its rules would drop. Matters
 // reports whether the controller's evidence shows that a path leads to work.
@@ -168,7 +170,7 @@ func (j *Journal) Asked(request reconcile.Request) (asked bool, requeue time.Tim
 	defer j.mu.Unlock()
 	p, timer := j.pending.Get(request), j.clocks.Get(request)
 	if timer.asked() {
-		requeue = timer.due
+		requeue = timer.due.Add(timer.beyond)
 	}
 	return p == nil && timer.event != Drift || p != nil && p.asked || timer.asked() && !time.Now().Before(requeue), requeue
 }

@@ -84,8 +84,9 @@ func (r *Run) dropped() []Explanation {
 	return own
 }
 
-// End records the outcome of the reconcile, as one word, and the requeue that follows it, if any.
-func (r *Run) End(outcome string, next Event, after time.Duration) {
+// End records the outcome of the reconcile, as one word, and the requeue that follows it, if any. Asked is the
+// RequeueAfter that the reconciler returned, which a drift poll may have replaced.
+func (r *Run) End(outcome string, next Event, after, asked time.Duration) {
 	j := r.journal
 	recorded := j.Recording()
 	if !recorded && next == "" && !r.Unwanted() {
@@ -95,6 +96,9 @@ func (r *Run) End(outcome string, next Event, after time.Duration) {
 		r.Causes() // Not under the lock.
 	}
 	timer := clock{event: next, due: time.Now().Add(after), carried: r.carry}
+	if next == Drift && asked > after {
+		timer.beyond = asked - after
+	}
 	// A requeue that takes the place of a wanted one is wanted too, unless it comes much sooner.
 	wanted := r.earlier.displaced
 	if r.earlier.event != "" && r.earlier.dropped == nil {

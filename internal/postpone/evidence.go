@@ -62,14 +62,21 @@ func (t *table) records(u Update, now time.Duration) []*record {
 	return records
 }
 
-// credit counts a reconcile for the paths that it covered. If some of them matter already, its work is theirs alone.
+// credit counts a reconcile for the paths that it covered. If some of them matter already, its work belongs to those
+// that lead to work at least half as often as the best of them. Otherwise a heartbeat that always comes with the real
+// cause would keep its share for ever.
 func credit(covered []*record, worked bool, now time.Duration) {
-	explained := worked && slices.ContainsFunc(covered, (*record).matters)
+	best := 0.0
+	for _, r := range covered {
+		if r != nil && r.matters() {
+			best = max(best, r.worked/r.covered)
+		}
+	}
 	for _, r := range covered {
 		if r == nil {
 			continue
 		}
-		if r.fade(now); worked && (!explained || r.matters()) {
+		if r.fade(now); worked && (best == 0 || r.matters() && 2*r.worked >= best*r.covered) {
 			r.worked++
 		}
 		r.covered++

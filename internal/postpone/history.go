@@ -26,16 +26,15 @@ type history struct {
 	began, ended time.Duration // of the latest reconcile
 	runs         uint32        // how many have begun
 	worked       uint32        // the last one that did work or failed
-	succeeded    uint32        // the last one before the latest that did not fail
+	finished     uint32        // the last one before the latest that was not cut short
+	unechoed     uint32        // the last one that a restamp of its own did not wake
 	outcome      Outcome       // of the last one that has ended
 	running      bool
-	echoed       bool // a restamp of its own woke the latest one
 
 	// These describe the updates since the latest reconcile began.
 	waiting   bool // there is one
 	unclear   bool // one is the request's own, or has unknown paths
 	postponed bool // one is a Repeat
-	guessed   bool // one was taken for the request's own
 	echo      echo
 	askAgain  uint8
 }
@@ -46,6 +45,8 @@ type path struct {
 	first, last time.Duration // of its changes
 	tried       uint32        // the reconcile that covers the first change by another writer since the last work
 	written     uint32        // the last reconcile that changed it
+	stamped     uint32        // the last reconcile that restamped it
+	elements    uint32        // those that were restamped since unechoed
 	row         uint8         // in how many reconciles in a row that happened, up to loopLength
 	byManager   uint8         // how often others changed it through the manager's client, up to managerAtOnce
 }
@@ -63,7 +64,11 @@ func (p *Postponer) idOf(u Update, change compare.Change) uint64 {
 
 func (p *path) interval(now time.Duration) time.Duration { return (now - p.first) / share }
 
-func (p *path) expired(now, maxDelay time.Duration) bool { return (now-p.last)/2 >= maxDelay }
+// expired reports whether the path has stopped changing. One that is being restamped outlasts a long queue.
+func (h *history) expired(p *path, now, maxDelay time.Duration) bool {
+	busy := h.waiting || h.running || now-h.ended < maxDelay
+	return (now-p.last)/2 >= maxDelay && (!busy || p.elements == 0 || p.stamped < h.unechoed)
+}
 
 func (h *history) search(id uint64) (int, bool) {
 	return slices.BinarySearchFunc(h.paths, id, func(p path, id uint64) int { return cmp.Compare(p.id, id) })
@@ -71,7 +76,7 @@ func (h *history) search(id uint64) (int, bool) {
 
 // find returns nil unless the path has changed lately.
 func (h *history) find(id uint64, now, maxDelay time.Duration) *path {
-	if i, found := h.search(id); found && !h.paths[i].expired(now, maxDelay) {
+	if i, found := h.search(id); found && !h.expired(&h.paths[i], now, maxDelay) {
 		return &h.paths[i]
 	}
 	return nil
@@ -80,7 +85,7 @@ func (h *history) find(id uint64, now, maxDelay time.Duration) *path {
 // touch records a change. The result is valid until the next call.
 func (h *history) touch(id uint64, now, maxDelay time.Duration) (_ *path, isNew bool) {
 	i, found := h.search(id)
-	if found && !h.paths[i].expired(now, maxDelay) {
+	if found && !h.expired(&h.paths[i], now, maxDelay) {
 		h.paths[i].last = now
 		return &h.paths[i], false
 	}
@@ -95,7 +100,7 @@ func (h *history) touch(id uint64, now, maxDelay time.Duration) (_ *path, isNew 
 }
 
 func (h *history) expire(now, maxDelay time.Duration) {
-	h.paths = slices.DeleteFunc(h.paths, func(p path) bool { return p.expired(now, maxDelay) })
+	h.paths = slices.DeleteFunc(h.paths, func(p path) bool { return h.expired(&p, now, maxDelay) })
 	if len(h.paths) < cap(h.paths)/4 {
 		h.paths = append([]path(nil), h.paths...)
 	}
@@ -139,14 +144,22 @@ func (h *history) waitFor(verdict Verdict, interval, now time.Duration) Decision
 }
 
 func (h *history) begin(s Start, now time.Duration) {
-	if !h.outcome.Failed {
-		h.succeeded = h.runs
+	// A reconcile that was cut short may not have reached its write, so the next one takes its place.
+	cutShort := h.outcome.Failed || h.outcome.Retry || h.outcome.Conflict
+	if !cutShort {
+		h.finished = h.runs
+	}
+	if h.echo != woke && (h.echo != waited || s.Timer) && (!cutShort || !h.echoed()) {
+		h.unechoed = h.runs + 1
 	}
 	*h = history{
-		paths: h.paths, began: now, runs: h.runs + 1, worked: h.worked, succeeded: h.succeeded, running: true,
-		echoed: h.echo == woke || h.echo == waited && !s.Timer,
+		paths: h.paths, began: now, runs: h.runs + 1, running: true,
+		worked: h.worked, finished: h.finished, unechoed: h.unechoed,
 	}
 }
+
+// echoed reports whether a restamp of the request's own has woken the latest reconcile.
+func (h *history) echoed() bool { return h.unechoed < h.runs }
 
 func (h *history) end(o Outcome, now time.Duration) {
 	if h.outcome, h.ended, h.running = o, now, false; o.Worked || o.Failed {

@@ -34,7 +34,7 @@ func (p *Postponer) writerOf(h *history, u Update, now time.Duration) Writer {
 	switch {
 	case u.Writer == Claimed && p.changedByManager(h, u, now):
 		return Manager
-	case p.Instrumented, h.runs == 0, h.guessed, !h.running && now-h.ended >= guessWindow, p.all(h, u, now, h.repeats):
+	case p.Instrumented, h.runs == 0, !h.running && now-h.ended >= guessWindow, p.all(h, u, now, h.repeats):
 		return u.Writer
 	}
 	return Own
@@ -70,26 +70,37 @@ func (p *Postponer) decideOwn(h *history, u Update, now time.Duration) Decision 
 		h.askAgain++
 		return Decision{Verdict: AskAgain}
 	}
-	h.guessed, restamp = true, restamp && !h.running
 	last := h.outcome
-	// A message can hold progress, so its event is needless only if the reconciler is called again anyway.
-	harmless := restamp && !last.Worked && (last.Requeue || last.Retry ||
+	restamp = restamp && !h.running
+	// A message can hold progress, so its event is needless only if the reconciler has asked to be called again. The
+	// backoff of a bare Requeue would slow that progress down without end.
+	harmless := restamp && !last.Worked && (last.Requeue ||
 		!slices.ContainsFunc(u.Changes, func(c compare.Change) bool { return c.Form == compare.Message }))
-	needless := restamp && last.Failed && last.Retry || harmless && h.echoed
+	retrying := restamp && last.Failed && last.Retry
 
-	interval, anyNew := time.Duration(0), false
-	for _, change := range u.Changes {
-		changed, isNew := h.touch(p.idOf(u, change), now, p.maxDelay())
-		if anyNew = anyNew || isNew; !harmless && !needless && h.extendRow(changed) {
+	interval, anyNew, again := time.Duration(0), false, true
+	count := func(changed *path) {
+		if !harmless && !retrying && h.extendRow(changed) {
 			interval = max(interval, min(changed.interval(now), p.maxDelay()))
 		}
 	}
+	for _, change := range u.Changes {
+		changed, isNew := h.touch(p.idOf(u, change), now, p.maxDelay())
+		count(changed)
+		anyNew, again = anyNew || isNew, restamp && h.restampsAgain(changed, change) && again
+	}
+	// Several writers that take turns could be guessed for ever, so all guesses also count as one path.
+	if !p.Instrumented {
+		guesses, _ := h.touch(0, now, p.maxDelay())
+		count(guesses)
+	}
+	needless := retrying || harmless && again
 	if needless && u.Alone {
 		return Decision{Verdict: Drop}
 	}
 	if h.cover(nil, true); needless && !anyNew { // It may be another writer's, so it must not be lost.
 		h.echo = max(h.echo, waited)
-		return h.waitFor(Repeat, p.maxDelay(), now)
+		return h.waitFor(Loop, p.maxDelay(), now)
 	}
 	if restamp {
 		h.echo = woke
@@ -100,10 +111,20 @@ func (p *Postponer) decideOwn(h *history, u Update, now time.Duration) Decision 
 	return h.waitFor(Loop, interval, now)
 }
 
-// extendRow notes that the latest reconcile has changed the path, and reports whether that is a loop. A reconcile that
-// failed does not end the row, because it may not have reached its write.
+// restampsAgain notes a restamp, and reports whether it only repeats those that have woken the latest reconciles. A
+// reconciler that does one chore at a time, and records the time of each, is still making progress.
+func (h *history) restampsAgain(p *path, change compare.Change) bool {
+	if p.stamped < h.unechoed {
+		p.elements = 0
+	}
+	again := h.echoed() && p.elements != 0 && change.Elements&^p.elements == 0
+	p.stamped, p.elements = h.runs, p.elements|change.Elements
+	return again
+}
+
+// extendRow notes that the latest reconcile has changed the path, and reports whether that is a loop.
 func (h *history) extendRow(p *path) (loop bool) {
-	if p.written < h.succeeded {
+	if p.written < h.finished {
 		p.row = 0
 	}
 	if p.written != h.runs {

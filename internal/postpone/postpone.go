@@ -20,6 +20,8 @@ type Update struct {
 	Object Object
 	// Changes is empty if the paths are not known.
 	Changes []compare.Change
+	// Many is true if Changes has one entry that stands for too many to list. Only a loop postpones such an update.
+	Many bool
 	// Urgent is true if the update must run at once, whatever its paths are.
 	Urgent bool
 	Writer Writer
@@ -88,12 +90,16 @@ func (p *Postponer) Decide(request reconcile.Request, u Update) Decision {
 	defer p.mu.Unlock()
 	h := p.historyOf(request)
 	if !p.MayPostpone(u) {
-		h.cover(p.evidence.records(u, now), u.Writer >= Claimed)
+		h.cover(p.evidence.records(u, now), u.Writer >= Claimed || u.Many)
 		return Decision{}
 	}
 	writer := p.writerOf(h, u, now)
 	if writer >= Claimed {
 		return p.decideOwn(h, u, now)
+	}
+	if u.Many {
+		h.cover(nil, false)
+		return Decision{}
 	}
 	records := p.evidence.records(u, now)
 	h.cover(records, false)
@@ -147,6 +153,8 @@ type Outcome struct {
 	Wrote  bool // it sent a write
 	Worked bool // it changed more than a restamp or noise, in the cluster or outside it
 	Failed bool // it returned an error or Waiting, or panicked
+	// Conflict is true if one of its writes met a conflict.
+	Conflict bool
 	// Requeue is true if it asked to be called again after a time, and Retry if after its backoff.
 	Requeue, Retry bool
 }

@@ -44,7 +44,8 @@ var (
 func changing(paths ...string) Update {
 	u := Update{Watch: forWatch}
 	for _, text := range paths {
-		c := compare.Change{Path: fieldpath.MustParse(text)[0], Text: text, Noise: strings.HasSuffix(text, "noise")}
+		c := compare.Change{Path: fieldpath.MustParse(text)[0], Text: text, Elements: 1}
+		c.Noise = strings.HasSuffix(text, "noise")
 		if strings.HasSuffix(text, "time") {
 			c.Form, c.To = compare.Stamp, time.Now()
 		} else if strings.HasSuffix(text, "message") {
@@ -151,6 +152,7 @@ func TestWhatRunsAtOnceAmongRepeats(t *testing.T) {
 		"not noise in another object":    {nothing, noise.of("another"), Repeat},
 		"the path in another watch":      {nothing, otherWatch, Run},
 		"the path in another condition":  {nothing, otherCondition, Run},
+		"too many paths":                 {nothing, Update{Watch: forWatch, Changes: beat.Changes, Many: true}, Run},
 		"an urgent update":               {nothing, urgent, Run},
 		"an update with no known path":   {nothing, changing(), Run},
 		"the request's own write":        {nothing, beat.by(Own), Run},
@@ -231,14 +233,16 @@ func TestWhatIsEvidence(t *testing.T) {
 		steps   []func(*rig)
 		matters bool
 	}{
-		"work":                          {works, true},
-		"no work":                       {times(1, idles), false},
-		"work once in 99":               {slices.Concat(works, times(98, idles)), true},
-		"work once in 101":              {slices.Concat(works, times(100, idles)), false},
-		"old work":                      {slices.Concat(works, later, times(5, idles)), false},
-		"new work after old idleness":   {slices.Concat(times(1000, idles), later, works), true},
-		"work beside a new path":        {times(1, once(Start{}, work, spec)), true},
-		"work beside one that matters":  {slices.Concat(specWorks, times(1, once(Start{}, work, spec))), false},
+		"work":                         {works, true},
+		"no work":                      {times(1, idles), false},
+		"work once in 99":              {slices.Concat(works, times(98, idles)), true},
+		"work once in 101":             {slices.Concat(works, times(100, idles)), false},
+		"old work":                     {slices.Concat(works, later, times(5, idles)), false},
+		"new work after old idleness":  {slices.Concat(times(1000, idles), later, works), true},
+		"work beside a new path":       {times(1, once(Start{}, work, spec)), true},
+		"work beside one that matters": {slices.Concat(specWorks, times(1, once(Start{}, work, spec))), false},
+		"work that it never leads to alone": {slices.Concat(times(1, once(Start{}, work, spec)), times(10, idles),
+			times(5, once(Start{}, work, spec)), times(90, idles)), false},
 		"work beside an own event":      {times(1, once(Start{}, work, changing("status.phase").by(Own))), false},
 		"work beside unknown paths":     {times(1, once(Start{}, work, changing())), false},
 		"work beside a create":          {times(1, once(Start{Pathless: true}, work)), false},
@@ -279,12 +283,12 @@ func TestWhatARestampWakes(t *testing.T) {
 		"a time beside work":           {work, Own, "status.time", []Verdict{Run, Run, Run}},
 		"a message":                    {wrote, Own, "status.message", []Verdict{Run, Run, Run}},
 		"a message and a requeue":      {requeued, Own, "status.message", []Verdict{Run, Drop}},
-		"a message and a Requeue":      {Outcome{Wrote: true, Retry: true}, Own, "status.message", []Verdict{Run, Drop}},
+		"a message and a Requeue":      {Outcome{Wrote: true, Retry: true}, Own, "status.message", []Verdict{Run, Run}},
 		"a message and an error":       {failed, Own, "status.message", []Verdict{Drop, Drop}},
 		"a message and no retry":       {Outcome{Wrote: true, Failed: true}, Own, "status.message", []Verdict{Run, Run}},
 		"another value and an error":   {failed, Own, "status.phase", []Verdict{Run, Run}},
-		"a time that may be another's": {wrote, Claimed, "status.time", []Verdict{Run, Repeat, Repeat}},
-		"the same, and an error":       {failed, Claimed, "status.time", []Verdict{Run, Repeat}},
+		"a time that may be another's": {wrote, Claimed, "status.time", []Verdict{Run, Loop, Loop}},
+		"the same, and an error":       {failed, Claimed, "status.time", []Verdict{Run, Loop}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, instrumented, func(r *rig) {
@@ -296,6 +300,19 @@ func TestWhatARestampWakes(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestOnlyARestampOfTheSameFieldsIsDropped(t *testing.T) {
+	inBubble(t, instrumented, func(r *rig) {
+		stamp := func(path string, element uint32) Verdict {
+			r.reconcile(wrote)
+			u := changing(path).by(Own)
+			u.Changes[0].Elements = 1 << element
+			return r.decide(u)
+		}
+		r.Expect([]Verdict{stamp("status.a.time", 0), stamp("status.b.time", 0), stamp("status.b.time", 1)}).To(HaveEach(Run))
+		r.Expect(stamp("status.a.time", 0)).To(Equal(Drop))
+	})
 }
 
 func TestARestampDuringItsReconcileIsDecidedAfterwards(t *testing.T) {
@@ -328,6 +345,10 @@ func TestWhatIsALoop(t *testing.T) {
 		}, Run},
 		"not after a reconcile without it": {counts, func(r *rig) Decision { r.reconcile(idle); return counts(r) }, Run},
 		"after one that failed":            {counts, func(r *rig) Decision { r.reconcile(failed); return counts(r) }, Loop},
+		"after one that met a conflict": {counts, func(r *rig) Decision {
+			r.reconcile(Outcome{Wrote: true, Conflict: true})
+			return counts(r)
+		}, Loop},
 		"not twice in one reconcile": {counts, func(r *rig) Decision {
 			return r.Decide(r.request, changing("status.count").by(Own))
 		}, Run},
@@ -362,12 +383,12 @@ func TestWhatIsGuessedWithoutInstrument(t *testing.T) {
 		round func(*rig) Verdict
 		want  Verdict // in the 50th round. A guessed write never becomes a repeat.
 	}{
-		"the first update during a reconcile": {func(r *rig) Verdict {
+		"an update during a reconcile": {func(r *rig) Verdict {
 			run := r.Begin(r.request, Start{})
 			defer r.End(run, idle)
 			return r.decide(count)
 		}, Run},
-		"the first within a second after it": {func(r *rig) Verdict {
+		"one within a second after it": {func(r *rig) Verdict {
 			r.reconcile(idle)
 			time.Sleep(999 * time.Millisecond)
 			return r.decide(count)
@@ -377,12 +398,12 @@ func TestWhatIsGuessedWithoutInstrument(t *testing.T) {
 			time.Sleep(second)
 			return r.decide(count)
 		}, Repeat},
-		"not the second": {func(r *rig) Verdict {
+		"the second too": {func(r *rig) Verdict {
 			r.reconcile(idle)
 			r.decide(changing("status.phase"))
 			return r.decide(count)
-		}, Repeat},
-		"the first that could wait, and is not repeating": {func(r *rig) Verdict {
+		}, Run},
+		"not one that is repeating": {func(r *rig) Verdict {
 			r.reconcile(idle)
 			r.decide(changing("spec.size"))
 			r.Expect(r.decide(beat)).To(Equal(Repeat))
@@ -400,6 +421,16 @@ func TestWhatIsGuessedWithoutInstrument(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestWritersThatTakeTurnsAreNotGuessedForEver(t *testing.T) {
+	inBubble(t, Config{}, func(r *rig) {
+		var verdicts []Verdict
+		for i := range 100 {
+			verdicts = append(verdicts, r.step(idle, Other, fmt.Sprint("status.writer", i%2)).Verdict)
+		}
+		r.Expect(verdicts).To(Equal(append(slices.Repeat([]Verdict{Run}, 99), Loop)))
+	})
 }
 
 func TestAllThatIsKeptIsBoundedAndReleased(t *testing.T) {

@@ -20,6 +20,8 @@ type Change struct {
 	// Noise is true for the order of status.conditions, and for their timestamps.
 	Noise bool
 	Form  Form
+	// Elements has a bit for each element of a list that has changed. Elements that are 32 apart share one.
+	Elements uint32
 	// To is the new value of a Stamp. If several elements of a list have moved, it is the earliest.
 	To time.Time
 }

@@ -19,6 +19,7 @@ type walk struct {
 	more  bool
 	notes int // how many differences it has met, listed or not
 
+	element        int // the sum of the indexes on the way to the current place
 	condition      string
 	conditionDepth int // the length of the condition's path, or 0 outside a condition
 }
@@ -69,15 +70,17 @@ func (w *walk) noteAs(form Form, to time.Time) {
 	switch {
 	case i < 0 && len(w.found) == w.limit:
 		w.more = true
+		return
 	case i < 0:
 		c := Change{Path: slices.Clone(path), Text: path.String(), Condition: w.condition, Form: form, To: to}
 		c.Noise = slices.Contains(noise, c.Text) || form == Order && path.Is("status", "conditions")
-		w.found = append(w.found, c)
+		i, w.found = len(w.found), append(w.found, c)
 	case w.found[i].Form != form:
 		w.found[i].Form, w.found[i].Noise = Value, slices.Contains(noise, w.found[i].Text)
 	case to.Before(w.found[i].To):
 		w.found[i].To = to
 	}
+	w.found[i].Elements |= 1 << (w.element % 32)
 }
 
 // atLeastHere calls descend for two values that differ, and notes the current place if that finds nothing below it.
@@ -127,7 +130,9 @@ func (w *walk) lists(a, b list, descend func(i, j int)) {
 			return
 		}
 		for i := range a.len {
+			w.element += i
 			w.below(each, func() { descend(i, i) })
+			w.element -= i
 		}
 		return
 	}
