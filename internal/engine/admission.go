@@ -21,16 +21,13 @@ func (c *Controller) admission(request reconcile.Request) (reason, time.Time) {
 			return excluded, requeue
 		}
 	}
-	until, stalled := c.ledger.waitUntil(request)
-	if stalled != nil {
-		c.log.Info("A watch did not deliver the controller's own write in time. Reconciles may read a stale cache "+
-			"until it delivers again", "watch", stalled.Name, "request", request.NamespacedName, "waited", maxWait.String())
-		c.gate.releaseAll(ownWrites)
+	if c.waits.holds(request) {
+		return ownWrites, time.Time{}
 	}
-	if until.IsZero() {
-		return ready, until
+	if until := c.ledger.grace(request); !until.IsZero() {
+		return ownWrites, until
 	}
-	return ownWrites, until
+	return ready, time.Time{}
 }
 
 // annotated returns the request's For object, if it exists and the policy allows annotations.

@@ -62,6 +62,12 @@ func (c *memoryClient) Update(_ context.Context, obj client.Object, _ ...client.
 	return nil
 }
 
+func (c *memoryClient) count() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.sent
+}
+
 type (
 	chain = func(*builder.Builder) *builder.Builder
 	// answer is the reconciler. N counts the earlier runs of the object, and write changes its status.

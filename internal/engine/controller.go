@@ -26,6 +26,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/journal"
+	"github.com/quietwatch/quietwatch/internal/noop"
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/pace"
 	"github.com/quietwatch/quietwatch/internal/postpone"
@@ -68,11 +69,13 @@ type Controller struct {
 
 	gate      *gate
 	ledger    ledger
+	waits     waits
+	habits    noop.Habits[objectID]
 	journal   *journal.Journal
 	pacer     *pace.Pacer
 	postponer *postpone.Postponer
 	running   running
-	replies   *lru.Cache        // writtenObject to its last version
+	replies   *lru.Cache        // see versionBefore
 	tracker   *tracking.Tracker // nil without WatchesReads
 	tracked   sync.Map          // object.InformerKey to *Watch
 
@@ -102,6 +105,7 @@ func New(mgr manager.Manager, config Config) (controller.Controller, error) {
 	})
 	c.journal = journal.New(c.name, c.observeOnly, c.postponer.Matters)
 	c.identity = enqueue.Controller{Name: c.name, WakeAll: wakeAll(c.primary)}
+	c.waits.controller = c
 	c.gate = newGate(c.name, c.admission)
 	c.watches.Store(&[]*Watch{})
 	if c.pacer.AllowAnnotations {
@@ -163,7 +167,7 @@ type background struct{ source.Func }
 func (background) String() string { return "quietwatch" }
 
 func (c *Controller) start(ctx context.Context, _ enqueue.Queue) error {
-	if c.lifetime = ctx; c.instrumented && c.primary != nil {
+	if c.lifetime = ctx; c.instrumented {
 		intercept.TrafficOf(c.cluster).Offer(ctx, c.claim)
 	}
 	go wait.Until(c.sweep, sweepInterval, ctx.Done())
@@ -175,7 +179,9 @@ func (c *Controller) sweep() {
 	for _, e := range c.ledger.unseen() {
 		c.ledger.sweep(e, e.id.watch.peek(e.id.key), c.primary != nil && c.primary.peek(e.request.NamespacedName) == nil)
 	}
+	c.waits.sweep()
 	c.postponer.Sweep()
+	c.renew()
 	for _, w := range c.watching() {
 		w.proofs.Sweep()
 	}

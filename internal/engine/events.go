@@ -67,6 +67,7 @@ func (w events) Delete(ctx context.Context, e event.DeleteEvent, q enqueue.Queue
 	if c := w.controller.Load(); w.Rule.Primary {
 		c.pacer.Deleted(requestFor(e.Object))
 		c.postponer.Forget(requestFor(e.Object))
+		c.habits.Forget(requestFor(e.Object))
 	}
 	remove := func(p predicate.Predicate) bool { return p.Delete(e) }
 	v := w.Rule.judgeLifecycle(e.Object, remove)
@@ -119,9 +120,6 @@ func (w *Watch) deliver(ctx context.Context, q enqueue.Queue, e informerEvent, v
 	// A resync comes from the cache itself, even while the watch is disconnected.
 	written := false
 	if e.kind != journal.Resync && c.instrumented {
-		if w.informer.Stalled.Load() {
-			w.informer.Stalled.Store(false)
-		}
 		e.misled = w.misled(&e)
 		written = c.ledger.count(w, e.object) || len(e.misled) > 0
 	}

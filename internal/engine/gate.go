@@ -125,7 +125,8 @@ func (g *gate) GetWithPriority() (request reconcile.Request, priority int, shutD
 			return request, priority, false
 		}
 		g.park(request, why, priority, until)
-		if now, _ := g.admission(request); now != why { // The release may have come before the request was parked.
+		// The release may have come before the request was parked.
+		if now, end := g.admission(request); now != why || !end.Equal(until) {
 			g.release(request, why)
 		}
 		g.Done(request)

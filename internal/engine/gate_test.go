@@ -69,7 +69,7 @@ func TestAWaitTimesOutAndTheLateEventWakes(t *testing.T) {
 		p.poke("a", 0)
 		time.Sleep(598 * second) // Several sweeps pass.
 		b.deliver()
-		b.expect("a", 0, 5, 600)
+		b.expect("a", 0, 120, 600)
 	})
 }
 
@@ -78,7 +78,7 @@ func TestNothingWaitsOnAStalledInformerUntilItDelivers(t *testing.T) {
 		b.create("a")
 		b.create("b")
 		p.poke("a", 0)
-		time.Sleep(6 * second)
+		time.Sleep(126 * second)
 		p.poke("b", 0)
 		p.poke("b", 0)
 		time.Sleep(4 * second)
@@ -87,18 +87,18 @@ func TestNothingWaitsOnAStalledInformerUntilItDelivers(t *testing.T) {
 		p.poke("b", 0)
 		time.Sleep(second)
 		b.deliver()
-		b.expect("b", 0, 6, 6, 10, 12)
+		b.expect("b", 0, 126, 126, 130, 132)
 	})
 }
 
-func TestARequeueAfterIsADeadlineAndAPollIsNot(t *testing.T) {
+func TestNeitherARequeueAfterNorAPollEndsTheWait(t *testing.T) {
 	onEachQueue(t, controller.Options{}, writing(1, reconcile.Result{RequeueAfter: 2 * second}, nil),
 		func(b *bubble, p *poker) {
 			b.create("a")
 			p.poke("a", 0)
 			time.Sleep(3 * second)
 			b.deliver()
-			b.expect("a", 0, 2, 3)
+			b.expect("a", 0, 3)
 		})
 	onEachQueue(t, controller.Options{}, writing(1, done, pacing.Waiting("not yet")), func(b *bubble, _ *poker) {
 		b.create("a")

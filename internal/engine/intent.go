@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/internal/intercept"
@@ -29,7 +28,7 @@ type intent struct {
 	verb      intercept.Verb
 	patchType types.PatchType
 	lockedTo  string
-	body      []byte // of a patch, or of an update with no lock
+	body      *intercept.Body // of a patch, or of an update with no lock
 }
 
 func newIntent(w *intercept.Write) *intent {
@@ -39,31 +38,25 @@ func newIntent(w *intercept.Write) *intent {
 	case w.Verb == intercept.Update && w.Version != "":
 		r.lockedTo = w.Version
 	default:
-		r.body, _ = w.Body() // Without a body, the intent explains no event.
+		w.KeepBody()
+		r.body = w.Body // Without a body, the intent explains no event.
 	}
 	return r
-}
-
-// parseBody returns nil unless the body is an object, in JSON or, as an apply may be, in YAML.
-func parseBody(body []byte) (fields map[string]any) {
-	if converted, err := yaml.ToJSON(body); err != nil || json.Unmarshal(converted, &fields) != nil {
-		return nil
-	}
-	return fields
 }
 
 // explains reports whether this write alone changed the object from before to after. For a create, before is nil. It is
 // not enough that the reply had the resourceVersion of after: a no-op patch returns the current resourceVersion, which
 // may come from another writer. Blind is true if the objects may differ in fields that they do not show.
 func (r *intent) explains(before, after client.Object, blind bool) bool {
-	sent := parseBody(r.body)
-	lockedTo, _, _ := unstructured.NestedString(sent, "metadata", "resourceVersion")
-	switch lockedTo = cmp.Or(r.lockedTo, lockedTo); {
-	case before == nil:
+	if before == nil {
 		// An apply created the object if it is the only entry in managedFields.
 		managers := after.GetManagedFields()
 		return r.verb == intercept.Create || r.patchType == types.ApplyPatchType &&
 			len(managers) == 1 && managers[0].Operation == metav1.ManagedFieldsOperationApply
+	}
+	sent := r.body.Fields()
+	lockedTo, _, _ := unstructured.NestedString(sent, "metadata", "resourceVersion")
+	switch lockedTo = cmp.Or(r.lockedTo, lockedTo); {
 	case lockedTo != "":
 		return lockedTo == before.GetResourceVersion()
 	case blind:
@@ -74,7 +67,7 @@ func (r *intent) explains(before, after client.Object, blind bool) bool {
 		return false
 	}
 	if r.patchType == types.JSONPatchType {
-		return jsonPatchGives(r.body, was, is)
+		return jsonPatchGives(r.body.Bytes(), was, is)
 	}
 	return sent != nil && r.accountsFor(sent, was, is)
 }

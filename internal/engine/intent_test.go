@@ -27,7 +27,8 @@ func decode(t *testing.T, content, version string) client.Object {
 func TestExplains(t *testing.T) {
 	patch := func(kind types.PatchType, body string) intercept.Write {
 		return intercept.Write{
-			Verb: intercept.Patch, PatchType: kind, Version: "1", Body: func() ([]byte, error) { return []byte(body), nil },
+			Verb: intercept.Patch, PatchType: kind, Version: "1",
+			Body: intercept.NewBody(func() ([]byte, error) { return []byte(body), nil }),
 		}
 	}
 	merge := func(body string) intercept.Write { return patch(types.MergePatchType, body) }

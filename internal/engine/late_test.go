@@ -32,11 +32,11 @@ func TestALateEventWakesAlthoughManyWritesFollowedIt(t *testing.T) {
 			}}.play(t, func(b *bubble, p *poker) {
 				b.create("a")
 				p.poke("a", 0)
-				time.Sleep(6 * second)
+				time.Sleep(121 * second)
 				for i := range 1 + later {
 					b.show(watch.Modified, beating(i+1), i+2)
 				}
-				b.expect("a", 0, 5, 6)
+				b.expect("a", 0, 120, 121)
 			})
 		})
 	}
@@ -58,10 +58,10 @@ func TestTheLateEventOfADeleteWakesAlthoughTheDeleteWasRepeated(t *testing.T) {
 			}.play(t, func(b *bubble, p *poker) {
 				b.create("a")
 				p.poke("a", 0)
-				time.Sleep(6 * second)
+				time.Sleep(121 * second)
 				held.DeletionTimestamp = ptr.To(metav1.Now())
 				b.show(watch.Modified, held, 2)
-				b.expect("a", 0, 5, 6)
+				b.expect("a", 0, 120, 121)
 			})
 		})
 	}
@@ -74,7 +74,7 @@ func TestTheLateEventOfACreateWakesAfterALongCut(t *testing.T) {
 	child.OwnerReferences = []metav1.OwnerReference{
 		{APIVersion: testapi.GroupVersion.String(), Kind: "Widget", Name: "a", Controller: ptr.To(true)},
 	}
-	for _, cut := range []time.Duration{time.Minute, 5 * time.Minute} {
+	for _, cut := range []time.Duration{150 * second, 5 * time.Minute} {
 		t.Run(cut.String(), func(t *testing.T) {
 			script{
 				chain: func(b *builder.Builder) *builder.Builder { return b.Owns(&corev1.Secret{}, noCreates) },
@@ -88,7 +88,7 @@ func TestTheLateEventOfACreateWakesAfterALongCut(t *testing.T) {
 				p.poke("a", 0)
 				time.Sleep(cut)
 				b.show(watch.Added, child, 2)
-				b.expect("a", 0, 5, cut.Seconds())
+				b.expect("a", 0, 120, cut.Seconds())
 			})
 		})
 	}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/compact"
+	"github.com/quietwatch/quietwatch/internal/postpone"
 )
 
 // These limits bound the ledger's memory. Past either of them, the request is woken more often, never less often.
@@ -23,15 +24,14 @@ const (
 	maxHeld = 1024
 )
 
-// ledger matches one controller's writes with the events that they cause. It decides when a request must wait for its
-// own writes, and when it must be reconciled although the rule dropped an event. It only returns these decisions, and
-// the caller acts on them.
+// ledger matches one controller's writes with the events that they cause. It decides which events are a request's
+// own, and when it must be reconciled although the rule dropped an event. The caller acts on these decisions.
 type ledger struct {
 	mu       sync.Mutex
 	events   uint64 // how many the controller's watches have delivered
 	flights  []*flight
 	objects  compact.Map[objectID, map[reconcile.Request]*entry]
-	requests compact.Map[reconcile.Request, *account]
+	requests compact.Map[reconcile.Request, *requestEntries]
 }
 
 // objectID identifies an object in one watch. Each watch has its own goroutine, so watches progress independently.
@@ -44,7 +44,7 @@ type objectID struct {
 type entry struct {
 	id      objectID
 	request reconcile.Request
-	writes  []*write
+	writes  []*pending
 }
 
 // flight is a write that has been sent and has not returned. Its event may come before its reply.
@@ -52,6 +52,7 @@ type flight struct {
 	watch              *Watch
 	request            reconcile.Request
 	name, generateName string
+	writer             postpone.Writer
 
 	held     []*heldEvent
 	overflow bool
@@ -72,10 +73,10 @@ type heldEvent struct {
 type decision struct {
 	event   *informerEvent
 	request reconcile.Request
-	own     *write // its write that has the event's version
-	late    *write // its unanswered write, which may be the event's cause
+	own     *pending // its write that has the event's version
+	late    *pending // its unanswered write, which may be the event's cause
 	wake    bool
-	release bool // it no longer needs to wait for its writes
+	release bool // it no longer needs to wait for its handlers
 }
 
 // The namespace is left out, since a namespaced client may fill it in later.
@@ -93,7 +94,7 @@ func (l *ledger) send(f *flight, runEnded *atomic.Bool) {
 
 // reply ends a flight. W is nil if the write causes no event. Wake is true if the request must be woken, because there
 // were too many events to hold, or because a newer version has already arrived after a conflict.
-func (l *ledger) reply(f *flight, key client.ObjectKey, w *write) (decisions []decision, wake bool) {
+func (l *ledger) reply(f *flight, key client.ObjectKey, w *pending) (decisions []decision, wake bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.flights = slices.DeleteFunc(l.flights, func(other *flight) bool { return other == f })
@@ -111,7 +112,7 @@ func (l *ledger) reply(f *flight, key client.ObjectKey, w *write) (decisions []d
 	return decisions, wake || f.overflow
 }
 
-func (l *ledger) record(id objectID, request reconcile.Request, w *write) {
+func (l *ledger) record(id objectID, request reconcile.Request, w *pending) {
 	e := l.objects.Get(id)[request]
 	if e == nil {
 		if w.outcome == deleted && w.version == "" {
@@ -119,15 +120,15 @@ func (l *ledger) record(id objectID, request reconcile.Request, w *write) {
 		}
 		e = l.newEntry(id, request)
 	}
-	isStored := func(old *write) bool { return old.outcome == stored }
+	isStored := func(old *pending) bool { return old.outcome == stored }
 	for _, old := range e.writes {
 		// The request's own earlier write identifies the deleted object better than the cache does.
 		if w.outcome == deleted && isStored(old) {
-			w.uid, w.version, w.awaited = old.uid, old.version, old.awaited && !old.outside
+			w.uid, w.version, w.awaited = old.uid, old.version, w.awaited && !old.outside
 		}
 	}
 	// A write replaces an earlier one with the same result: the same version, a conflict, or no answer.
-	e.writes = slices.DeleteFunc(e.writes, func(old *write) bool {
+	e.writes = slices.DeleteFunc(e.writes, func(old *pending) bool {
 		repeated := old.outcome == w.outcome && (w.outcome != stored || old.version == w.version)
 		if w.stale = w.stale || repeated && old.stale; repeated && w.outcome == stored {
 			w.intent, w.writer = cmp.Or(old.intent, w.intent), old.writer
@@ -148,14 +149,14 @@ func (l *ledger) newEntry(id objectID, request reconcile.Request) *entry {
 		l.objects.Set(id, map[reconcile.Request]*entry{})
 	}
 	if l.requests.Get(request) == nil {
-		l.requests.Set(request, &account{entries: map[objectID]*entry{}})
+		l.requests.Set(request, &requestEntries{entries: map[objectID]*entry{}})
 	}
 	l.objects.Get(id)[request], l.requests.Get(request).entries[id] = e, e
 	return e
 }
 
 // remove drops the entry's writes that are done, and then the entry if it is empty.
-func (l *ledger) remove(e *entry, done func(*write) bool) {
+func (l *ledger) remove(e *entry, done func(*pending) bool) {
 	if e.writes = slices.DeleteFunc(e.writes, done); len(e.writes) > 0 {
 		return
 	}
@@ -215,7 +216,7 @@ func (l *ledger) decide(w *Watch, event *informerEvent, request reconcile.Reques
 		return d
 	}
 	a := l.requests.Get(request)
-	l.remove(e, func(w *write) bool {
+	l.remove(e, func(w *pending) bool {
 		seen := w.sees(event)
 		if d.wake = d.wake || seen.wake; seen.own {
 			d.own = w
@@ -224,7 +225,7 @@ func (l *ledger) decide(w *Watch, event *informerEvent, request reconcile.Reques
 		}
 		return seen.done
 	})
-	d.release = a.waiting && !a.awaits()
+	d.release = !a.graceEnds.IsZero() && !a.handling()
 	return d
 }
 
@@ -246,7 +247,7 @@ func (l *ledger) sweep(e *entry, cached client.Object, requestGone bool) {
 	if len(e.writes) == 0 {
 		return
 	}
-	l.remove(e, func(w *write) bool {
+	l.remove(e, func(w *pending) bool {
 		was, age := w.obsolete, time.Since(w.replied)
 		if age <= lateWindow {
 			return false

@@ -53,9 +53,7 @@ func (b *books) begin() *flight {
 }
 
 func (b *books) end(f *flight, how outcome, version string) []decision {
-	w := &write{outcome: how, version: version, uid: "first", replied: time.Now()}
-	w.awaited = how == stored || how == deleted
-	decisions, _ := b.reply(f, theKey, w)
+	decisions, _ := b.reply(f, theKey, &pending{outcome: how, version: version, uid: "first", replied: time.Now()})
 	return decisions
 }
 
@@ -69,11 +67,6 @@ func (b *books) see(e *informerEvent) decision {
 		}
 	}
 	return decision{}
-}
-
-func (b *books) waits() bool {
-	until, _ := b.waitUntil(theRequest)
-	return !until.IsZero()
 }
 
 func (b *books) expectEmpty() {
@@ -91,7 +84,7 @@ func TestWhatAnEventMeansForAWrite(t *testing.T) {
 		outcome          outcome
 		version          string
 		event            *informerEvent
-		own, wake, waits bool
+		own, wake, stays bool
 	}{
 		"an earlier version":              {stored, "5", updateTo("4"), false, false, true},
 		"its version":                     {stored, "5", updateTo("5"), true, false, false},
@@ -109,10 +102,9 @@ func TestWhatAnEventMeansForAWrite(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withBooks(t, func(b *books) {
 				b.wrote(c.outcome, c.version)
-				b.Expect(b.waits()).To(BeTrue())
 				d := b.see(c.event)
-				b.Expect([]bool{d.own != nil, d.wake, d.release, b.waits()}).To(Equal([]bool{c.own, c.wake, !c.waits, c.waits}))
-				if !c.waits {
+				b.Expect([]bool{d.own != nil, d.wake, b.objects.Len() > 0}).To(Equal([]bool{c.own, c.wake, c.stays}))
+				if !c.stays {
 					b.expectEmpty()
 				}
 			})
@@ -150,14 +142,14 @@ func TestTheEventOfAWriteWakesOnlyIfAReconcileBeganWithoutIt(t *testing.T) {
 func TestAConflictWakesOnceUnlessARetryComes(t *testing.T) {
 	withBooks(t, func(b *books) {
 		b.wrote(conflicted, "5")
-		b.Expect(b.endRun(theRequest, false, time.Time{})).To(BeEmpty())
-		b.Expect([]bool{b.waits(), b.see(updateTo("5")).wake, b.see(updateTo("6")).wake, b.see(updateTo("7")).wake}).
-			To(Equal([]bool{false, false, true, false}))
+		b.Expect(b.endRun(theRequest, false)).To(BeEmpty())
+		b.Expect([]bool{b.see(updateTo("5")).wake, b.see(updateTo("6")).wake, b.see(updateTo("7")).wake}).
+			To(Equal([]bool{false, true, false}))
 
 		for _, retried := range []bool{false, true} {
 			b.wrote(conflicted, "7")
 			b.Expect(b.see(updateTo("8")).wake).To(BeFalse(), "the reconcile may yet return an error")
-			b.Expect(len(b.endRun(theRequest, retried, time.Time{})) > 0).To(Equal(!retried))
+			b.Expect(len(b.endRun(theRequest, retried)) > 0).To(Equal(!retried))
 			b.expectEmpty()
 		}
 	})
@@ -166,7 +158,6 @@ func TestAConflictWakesOnceUnlessARetryComes(t *testing.T) {
 func TestAnUnansweredWriteOutlastsOtherEvents(t *testing.T) {
 	withBooks(t, func(b *books) {
 		b.wrote(unanswered, "")
-		b.Expect(b.waits()).To(BeFalse())
 		for _, version := range []string{"5", "6", "7"} {
 			time.Sleep(lateWindow / 2)
 			b.Expect(b.see(updateTo(version)).late).NotTo(BeNil())
@@ -174,20 +165,6 @@ func TestAnUnansweredWriteOutlastsOtherEvents(t *testing.T) {
 		b.Expect(b.see(updateTo("8")).late).To(BeNil())
 		b.expectEmpty()
 	})
-}
-
-func TestOnlyAWaitThatTimesOutStallsTheInformer(t *testing.T) {
-	for _, waited := range []bool{false, true} {
-		withBooks(t, func(b *books) {
-			if b.wrote(stored, "5"); waited {
-				b.Expect(b.waits()).To(BeTrue())
-			}
-			time.Sleep(maxWait)
-			b.Expect([]bool{b.waits(), b.watch.informer.Stalled.Load()}).To(Equal([]bool{false, waited}))
-			b.wrote(stored, "6")
-			b.Expect(b.waits()).To(Equal(!waited))
-		})
-	}
 }
 
 func TestASweepKeepsAWriteOnlyWhileItsEventIsToCome(t *testing.T) {
@@ -229,8 +206,8 @@ func TestTheLedgerIsBounded(t *testing.T) {
 		for version := range 2 * maxHeld {
 			b.see(updateTo(fmt.Sprint(version + 1)))
 		}
-		decisions, wake := b.reply(f, theKey, &write{version: fmt.Sprint(2 * maxHeld), replied: time.Now(), awaited: true})
+		decisions, wake := b.reply(f, theKey, &pending{version: fmt.Sprint(2 * maxHeld), replied: time.Now()})
 		b.Expect(decisions).To(HaveLen(maxHeld))
-		b.Expect([]bool{wake, b.waits()}).To(Equal([]bool{true, false}))
+		b.Expect(wake).To(BeTrue())
 	})
 }

@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -26,8 +24,8 @@ var ErrRetiring = errors.New("the option Retiring needs ObserveOnly (if you have
 // siblingPatience is how long a reconcile waits for the other watches of a retiring watch's kind.
 const siblingPatience = time.Second
 
-// trial is a reconcile that the rules would have prevented.
-type trial struct {
+// unwanted is a reconcile that the rules would have prevented.
+type unwanted struct {
 	first   sync.Once
 	excused bool
 	changed atomic.Pointer[string] // the kind of the first write that changed something
@@ -68,39 +66,28 @@ func (r *run) awaitSiblings() {
 	}
 }
 
-func (r *run) tryWrite(w *intercept.Write) func(intercept.Reply) {
-	t, c := r.trial, r.controller
+// isUnexcused is called before a write of an unwanted reconcile, and reports whether that write can show a miss.
+func (r *run) isUnexcused() bool {
+	u := r.unwanted
 	// The cache is ahead of its handlers, so this write may be a response to an event that the rules do pass. Only the
 	// first write is checked, because a later event may have been caused by that write.
-	t.first.Do(func() {
+	u.first.Do(func() {
 		r.awaitSiblings()
-		t.excused = c.journal.Wanted(r.request)
+		u.excused = r.controller.journal.Wanted(r.request)
 	})
-	if t.excused || t.changed.Load() != nil {
-		return func(intercept.Reply) {}
-	}
-	var live client.Reader
-	if w.Host == c.cluster.GetConfig().Host {
-		live = c.cluster.GetAPIReader()
-	}
-	changed := readEffect(r.Context, live, w)
-	return func(reply intercept.Reply) {
-		if changed(reply) {
-			t.changed.CompareAndSwap(nil, &w.Kind.Kind)
-		}
-	}
+	return !u.excused
 }
 
 func (r *run) noteRead(read intercept.Read) {
-	if r.trial == nil {
+	if r.unwanted == nil {
 		return
 	}
 	if kind, ok := read.Kind(r.controller.cluster.GetScheme()); ok {
-		r.trial.read.Store(kind.GroupKind(), true)
+		r.unwanted.read.Store(kind.GroupKind(), true)
 	}
 }
 
-// unwatchedKinds returns the kinds that the trial read but the controller does not watch. Retiring watches do not
+// unwatchedKinds returns the kinds that the reconcile read but the controller does not watch. Retiring watches do not
 // count.
 func (r *run) unwatchedKinds() []string {
 	c, watched := r.controller, sets.New[schema.GroupKind]()
@@ -114,7 +101,7 @@ func (r *run) unwatchedKinds() []string {
 		}
 	}
 	var kinds []string
-	for kind := range r.trial.read.Range {
+	for kind := range r.unwanted.read.Range {
 		if kind := kind.(schema.GroupKind); !watched.Has(kind) {
 			kinds = append(kinds, kind.String())
 		}
@@ -123,51 +110,19 @@ func (r *run) unwatchedKinds() []string {
 	return kinds
 }
 
-// reportMiss is called after a trial that changed something.
+// reportMiss is called after an unwanted reconcile that changed something.
 func (r *run) reportMiss() {
 	unwatched := r.unwatchedKinds()
 	for _, place := range r.journal.Missed(unwatched) {
 		text := "Warning: the rules would miss a wake. They would drop this change, but the reconcile that it caused had " +
 			"work to do."
 		details := []any{
-			"watch", place.Watch, "path", place.Path, "request", r.request.NamespacedName, "wrote", *r.trial.changed.Load(),
+			"watch", place.Watch, "path", place.Path, "request", r.request.NamespacedName, "wrote", *r.unwanted.changed.Load(),
 		}
 		if len(unwatched) > 0 {
 			text += " It also read kinds that the controller does not watch, and a change to those may be the real cause."
 			details = append(details, "unwatchedKinds", unwatched)
 		}
 		r.controller.log.Info(text+" This is logged once for each watch and path", details...)
-	}
-}
-
-// readEffect finds out whether a write changes more than noise, by reading the object before and after it. Call it
-// before the write, and call the returned function after the write. For a write to another cluster, live is nil.
-func readEffect(ctx context.Context, live client.Reader, w *intercept.Write) (changed func(intercept.Reply) bool) {
-	// Without the object, only the versions can be compared.
-	newVersion := func(r intercept.Reply) bool {
-		return r.Err == nil && (w.Verb == intercept.Delete || r.Version != w.Version)
-	}
-	if w.Verb == intercept.Create || live == nil {
-		return newVersion
-	}
-	read := func() (*unstructured.Unstructured, error) {
-		obj := &unstructured.Unstructured{}
-		obj.SetGroupVersionKind(w.Kind)
-		return obj, live.Get(ctx, w.Key, obj)
-	}
-	before, err := read()
-	if err != nil {
-		return newVersion
-	}
-	patch := patchOf(w)
-	return func(r intercept.Reply) bool {
-		if r.Err != nil || w.Verb != intercept.Delete && r.Version == before.GetResourceVersion() {
-			return false
-		}
-		after, err := read()
-		if err != nil {
-			return apierrors.IsNotFound(err) || newVersion(r)
-		}
-		return object.EffectOf(before, after, patch).Changed()
 	}
 }

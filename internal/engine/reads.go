@@ -13,7 +13,7 @@ import (
 
 // Reads implements intercept.Observer.
 func (r *run) Reads() intercept.ReadObserver {
-	if r.reads == nil && r.trial == nil {
+	if r.reads == nil && r.unwanted == nil {
 		return nil
 	}
 	return r

@@ -28,9 +28,11 @@ type run struct {
 
 	journal      journal.Run
 	reads        *tracking.Run // nil without WatchesReads
-	trial        *trial        // nil unless the rules would have dropped it
+	unwanted     *unwanted     // nil unless the rules would have dropped it
 	eventsBefore uint64        // see ledger.beginRun
 	postponing   postpone.Reconcile
+	skipped      skipped
+	renewing     bool     // it skips no write
 	afterEnd     []func() // guarded by the lock of running
 
 	// The reconciler may use several goroutines, and one of them may outlive it.
@@ -80,7 +82,7 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 func (c *Controller) begin(ctx context.Context, request reconcile.Request) *run {
 	r := &run{Context: ctx, controller: c, request: request, journal: c.journal.Begin(request)}
 	if r.journal.Unwanted() {
-		r.trial = &trial{}
+		r.unwanted = &unwanted{}
 	}
 	if c.log.V(1).Enabled() {
 		var causes []string
@@ -89,6 +91,8 @@ func (c *Controller) begin(ctx context.Context, request reconcile.Request) *run 
 		}
 		log.FromContext(ctx).V(1).Info("The request was woken", "causes", causes)
 	}
+	c.waits.begin(request)
+	r.renewing = c.skipsNoOps && c.habits.Begin(request)
 	r.eventsBefore = c.ledger.beginRun(request)
 	if c.tracker != nil {
 		r.reads = c.tracker.Begin(request)
@@ -106,7 +110,7 @@ func (r *run) end(ending pace.Ending, out pace.Outcome) {
 		//nolint:staticcheck // Upstream still honours Requeue.
 		r.reads.End(ending.Err == nil && !ending.Result.Requeue && !r.heldByPause.Load())
 	}
-	if r.trial != nil && r.trial.changed.Load() != nil {
+	if r.unwanted != nil && r.unwanted.changed.Load() != nil {
 		r.reportMiss()
 	}
 	name, next := classify(out)
@@ -122,11 +126,11 @@ func (r *run) end(ending pace.Ending, out pace.Outcome) {
 	}
 	c.running.remove(r)
 
-	var deadline time.Time
-	if after := ending.Deadline(); after > 0 {
-		deadline = time.Now().Add(after)
+	retried := ending.Err != nil && next == journal.Retry
+	if c.skipsNoOps {
+		r.endSkipping(ending.Err != nil, retried)
 	}
-	for _, id := range c.ledger.endRun(r.request, ending.Err != nil && next == journal.Retry, deadline) {
+	for _, id := range c.ledger.endRun(r.request, retried) {
 		c.wake(id, r.request)
 	}
 }

@@ -30,26 +30,23 @@ func skipping(t *testing.T, test func(b *bubble, sends func() bool)) {
 	}, func(b *bubble) {
 		self, b.writer.noOp = b, true
 		b.create("a")
-		sent := func() int {
-			b.writer.mu.Lock()
-			defer b.writer.mu.Unlock()
-			return b.writer.sent
-		}
 		test(b, func() bool {
-			before := sent()
+			before := b.writer.count()
 			p.poke("a", 0)
-			return sent() > before
+			return b.writer.count() > before
 		})
 	})
 }
 
-func TestAProofExpires(t *testing.T) {
+func TestARequestThatUsedAProofWakesOnceWhenThatExpires(t *testing.T) {
 	skipping(t, func(b *bubble, sends func() bool) {
 		for range 20 {
+			sent := b.writer.count()
 			time.Sleep(8*minute - second)
 			b.Expect(sends()).To(BeFalse())
-			time.Sleep(2*minute + second)
-			b.Expect([]bool{sends(), sends()}).To(Equal([]bool{true, false}))
+			b.Expect(b.during("a", func() { time.Sleep(time.Hour) })).To(Equal(1))
+			b.Expect(b.writer.count()).To(Equal(sent + 1))
+			b.Expect(sends()).To(BeTrue(), "the new proof has expired unused")
 		}
 	})
 }
@@ -73,11 +70,10 @@ func TestTheFirstChangeAfterASkipWakesWhateverTheRule(t *testing.T) {
 	for name, c := range map[string]struct {
 		arrives time.Duration
 		status  bool
-		runs    int
 	}{
-		"just after it":       {second, false, 1},
-		"after a long outage": {time.Hour, false, 1},
-		"of status alone":     {second, true, 0},
+		"just after it":   {second, false},
+		"after an outage": {7 * minute, false},
+		"of status alone": {second, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var self *bubble
@@ -105,7 +101,7 @@ func TestTheFirstChangeAfterASkipWakesWhateverTheRule(t *testing.T) {
 							}
 						})
 					}
-				})).To(Equal(c.runs))
+				})).To(Equal(1))
 			})
 		})
 	}

@@ -74,7 +74,9 @@ func (w *Watch) attach(ctx context.Context, q enqueue.Queue, release func()) {
 	if ctx.Err() != nil {
 		return
 	}
-	w.synced.Store(err == nil)
+	if w.synced.Store(err == nil); err == nil {
+		w.informer.MarkSynced()
+	}
 	if !late {
 		w.failure = err
 	} else if err == nil {

@@ -86,7 +86,7 @@ func (u *update) list() {
 	}
 	u.facts.Urgent = u.binding || object.IsLifecycle(before, after) || object.FinalizersDiffer(before, after) ||
 		w.Rule.Primary && compare.StatusWiped(before, after)
-	if w.traffic.Made(w.Kind.GroupKind(), after.GetName(), after.GetResourceVersion()) {
+	if w.traffic.Made(w.Kind.GroupKind(), client.ObjectKeyFromObject(after), after.GetResourceVersion()) {
 		u.facts.Writer = postpone.Manager
 	}
 }

@@ -176,9 +176,6 @@ func (w *Watch) peek(key client.ObjectKey) client.Object {
 // Progress reports whether the watch has found its kind served, and whether it has handled its first list.
 func (w *Watch) Progress() (served, synced bool) { return w.attached.Load(), w.synced.Load() }
 
-// delivering reports whether the watch's events are worth waiting for.
-func (w *Watch) delivering() bool { return !w.informer.Stalled.Load() && !w.informer.Removed() }
-
 // selects reports whether the cache would hold obj.
 func (w *Watch) selects(obj client.Object) bool { return w.cache.Selects(w.Kind, obj, w.namespaced) }
 

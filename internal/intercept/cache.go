@@ -19,11 +19,13 @@ type Cache struct {
 	// Journals is stored here because the cache is the only part of a manager that Instrument can add it to.
 	Journals journal.Book
 
-	options   cache.Options
-	custom    bool // a user's NewCache made it, and may have changed the options
-	byKind    map[schema.GroupVersionKind]cache.ByObject
-	indexers  sync.Map // indexKey to client.IndexerFunc
-	informers sync.Map // object.InformerKey to *Informer
+	options  cache.Options
+	custom   bool // a user's NewCache made it, and may have changed the options
+	byKind   map[schema.GroupVersionKind]cache.ByObject
+	indexers sync.Map // indexKey to client.IndexerFunc
+
+	mu        sync.Mutex
+	informers map[schema.GroupKind][]*Informer // each list is replaced, and never changed in place
 }
 
 type indexKey struct {
@@ -32,10 +34,10 @@ type indexKey struct {
 	field string
 }
 
-func (c *Cache) wrap(inner cache.Cache, opts cache.Options) error {
-	c.Cache, c.options, c.byKind = inner, opts, map[schema.GroupVersionKind]cache.ByObject{}
-	for obj, byObject := range opts.ByObject {
-		kind, err := object.Kind(obj, opts.Scheme)
+func (c *Cache) wrap(inner cache.Cache) error {
+	c.Cache, c.byKind = inner, map[schema.GroupVersionKind]cache.ByObject{}
+	for obj, byObject := range c.options.ByObject {
+		kind, err := object.Kind(obj, c.options.Scheme)
 		if err != nil {
 			return err
 		}

@@ -2,34 +2,48 @@ package intercept
 
 import (
 	"context"
+	"slices"
+	"sync"
 	"sync/atomic"
-	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// Informer is the state of one informer, shared by the controllers of a manager.
+// Informer is the state of one informer, shared by the controllers of a manager. In a cache with several namespaces, it
+// stands for the informers of all of them.
 type Informer struct {
-	// Stalled is set when a wait for an event has timed out, and cleared by the next event.
-	Stalled   atomic.Bool
-	removed   atomic.Bool
+	// Stalled is set when a wait for an event has timed out, and Slow when one has been logged. An event clears both.
+	Stalled, Slow atomic.Bool
+
+	cache *Cache // nil without Instrument
+	key   object.InformerKey
+	like  client.Object
+
+	synced, removed atomic.Bool
+	failing         atomic.Bool // its kind is forbidden or absent
+	versionless     atomic.Bool // its transform strips resourceVersions
+
+	parts     registry[toolscache.SharedIndexInformer]
 	listeners registry[Listener]
+	following sync.Once
 }
 
-// Listener is notified of changes that an informer's event handlers do not see. Its functions must not block.
+// Listener is notified of an informer's changes. Its functions must not block, and may be nil.
 type Listener struct {
 	// Removed gets the context of the call to RemoveInformer.
 	Removed func(context.Context)
 	// Returned is called when the informer's kind is served again, after its CRD was removed.
 	Returned func()
+	// Stored is called when the cache has stored or deleted an object, however slow the informer's other handlers are.
+	// Tombstone is true if a relist has found the object gone.
+	Stored func(obj client.Object, tombstone bool)
 }
 
 // Informer returns the state of an informer that is running or about to start. If c is nil, the state is not shared.
@@ -37,18 +51,134 @@ func (c *Cache) Informer(key object.InformerKey) *Informer {
 	if c == nil {
 		return &Informer{}
 	}
-	i, _ := c.informers.LoadOrStore(key, &Informer{})
-	return i.(*Informer)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	all := c.informers[key.Kind.GroupKind()]
+	if at := slices.IndexFunc(all, func(i *Informer) bool { return i.key == key }); at >= 0 {
+		return all[at]
+	}
+	i := &Informer{cache: c, key: key, like: key.New(c.options.Scheme)}
+	c.informers[key.Kind.GroupKind()] = append(slices.Clone(all), i)
+	return i
 }
+
+// InformersOf returns the informers of a kind, in every form and API version. The receiver may be nil.
+func (c *Cache) InformersOf(kind schema.GroupKind) []*Informer {
+	if c == nil {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.informers[kind]
+}
+
+func (i *Informer) String() string { return i.key.Kind.GroupKind().String() }
 
 // Removed reports whether the informer is gone. A read of its kind would start another, and wait for that to sync.
 func (i *Informer) Removed() bool { return i.removed.Load() }
 
-// Listen adds a listener for as long as ctx lasts.
+// MarkSynced is for a watch that has seen the first list. A user's NewCache may hide its informers otherwise.
+func (i *Informer) MarkSynced() { i.synced.Store(true) }
+
+// Readable reports whether the informer has its first list, and is still running.
+func (i *Informer) Readable() bool {
+	parts := i.parts.all()
+	unsynced := func(part *toolscache.SharedIndexInformer) bool { return !(*part).HasSynced() }
+	if !i.synced.Load() && len(parts) > 0 && !slices.ContainsFunc(parts, unsynced) {
+		i.MarkSynced()
+	}
+	return i.synced.Load() && i.like != nil && !i.Removed() && (len(parts) == 0 || !(*parts[0]).IsStopped())
+}
+
+// Delivering reports whether the informer's events are worth waiting for.
+func (i *Informer) Delivering() bool {
+	return !i.Stalled.Load() && !i.failing.Load() && !i.versionless.Load() && i.Readable()
+}
+
+// Peek returns the informer's own copy of an object, which must not be changed, or nil. It never waits.
+func (i *Informer) Peek(key client.ObjectKey) client.Object {
+	if key.Name == "" || !i.Readable() {
+		return nil
+	}
+	obj := object.Cached(context.Background(), i.cache.Cache, i.like, key)
+	if obj != nil && obj.GetResourceVersion() == "" {
+		i.versionless.Store(true)
+	}
+	return obj
+}
+
+// PeekAll is Peek for the objects that these options are known to select.
+func (i *Informer) PeekAll(o *client.ListOptions) (found []client.Object) {
+	if !i.Readable() {
+		return nil
+	}
+	list, err := object.EmptyList(i.like, i.cache.options.Scheme)
+	if err != nil || i.cache.Cache.List(context.Background(), list, client.UnsafeDisableDeepCopy,
+		&client.ListOptions{Namespace: o.Namespace, LabelSelector: o.LabelSelector}) != nil {
+		return nil
+	}
+	_ = meta.EachListItem(list, func(item runtime.Object) error {
+		obj := item.(client.Object)
+		if matches, known := i.cache.matches(i.key.Kind, obj, o.FieldSelector); matches && known {
+			found = append(found, obj)
+		}
+		return nil
+	})
+	return found
+}
+
+// ShowsDeletions is false if a transform or a user's NewCache may hide that an object is terminating.
+func (i *Informer) ShowsDeletions() bool {
+	return !i.cache.custom && i.cache.TransformOf(i.key.Kind) != OwnTransform
+}
+
+// Passed reports whether the informer has received everything up to this version. It stores that a moment later.
+func (i *Informer) Passed(version string) bool {
+	parts := i.parts.all()
+	return len(parts) > 0 && !slices.ContainsFunc(parts, func(part *toolscache.SharedIndexInformer) bool {
+		order := object.OrderOf((*part).LastSyncResourceVersion(), version)
+		return order == object.Older || order == object.Unordered
+	})
+}
+
+// Listen adds a listener for as long as ctx lasts. For Stored, the informer must be Readable.
 func (i *Informer) Listen(ctx context.Context, l *Listener) {
-	i.listeners.add(ctx, l)
-	if i.Removed() {
+	if i.listeners.add(ctx, l); l.Stored != nil {
+		i.following.Do(i.follow)
+	}
+	if i.Removed() && l.Removed != nil {
 		l.Removed(context.Background())
+	}
+}
+
+// follow adds the library's own handler. Only the kinds that are written need one.
+func (i *Informer) follow() {
+	stored := func(event any) {
+		tombstone, isTombstone := event.(toolscache.DeletedFinalStateUnknown)
+		if isTombstone {
+			event = tombstone.Obj
+		}
+		i.Stalled.Store(false)
+		i.Slow.Store(false)
+		for _, l := range i.listeners.all() {
+			if obj, ok := event.(client.Object); ok && l.Stored != nil {
+				l.Stored(obj, isTombstone)
+			}
+		}
+	}
+	informer, err := i.cache.Cache.GetInformer(context.Background(), object.Empty(i.like), cache.BlockUntilSynced(false))
+	if err == nil {
+		_, err = informer.AddEventHandlerWithResyncPeriod(toolscache.ResourceEventHandlerDetailedFuncs{
+			AddFunc: func(obj any, replayed bool) {
+				if !replayed {
+					stored(obj)
+				}
+			},
+			UpdateFunc: func(_, obj any) { stored(obj) }, DeleteFunc: stored,
+		}, 0)
+	}
+	if err != nil { // It is stopping.
+		i.Stalled.Store(true)
 	}
 }
 
@@ -58,59 +188,19 @@ func (c *Cache) RemoveInformer(ctx context.Context, obj client.Object) error {
 		return err
 	}
 	kind, _ := object.Kind(obj, c.options.Scheme) // The cache has just worked it out too.
-	if known, ok := c.informers.LoadAndDelete(object.InformerKey{Form: object.FormOf(obj), Kind: kind}); ok {
-		i := known.(*Informer)
-		i.removed.Store(true)
-		for _, l := range i.listeners.all() {
+	i := c.Informer(object.InformerKey{Form: object.FormOf(obj), Kind: kind})
+	c.mu.Lock()
+	others := slices.Clone(c.informers[kind.GroupKind()])
+	others = slices.DeleteFunc(others, func(other *Informer) bool { return other == i })
+	if c.informers[kind.GroupKind()] = others; len(others) == 0 {
+		delete(c.informers, kind.GroupKind())
+	}
+	c.mu.Unlock()
+	i.removed.Store(true)
+	for _, l := range i.listeners.all() {
+		if l.Removed != nil {
 			l.Removed(ctx)
 		}
 	}
 	return nil
-}
-
-type newInformerFunc = func(
-	toolscache.ListerWatcher, runtime.Object, time.Duration, toolscache.Indexers,
-) toolscache.SharedIndexInformer
-
-// noticingAbsence wraps newInformer, which may be nil. Only an informer's own requests show that its CRD was removed
-// and installed again. A kind without objects sends no events, and polling discovery would make an idle operator send
-// requests.
-func (c *Cache) noticingAbsence(scheme *runtime.Scheme, newInformer newInformerFunc) newInformerFunc {
-	if newInformer == nil {
-		newInformer = toolscache.NewSharedIndexInformer
-	}
-	return func(
-		lw toolscache.ListerWatcher, obj runtime.Object, resync time.Duration, indexers toolscache.Indexers,
-	) toolscache.SharedIndexInformer {
-		kind, _ := apiutil.GVKForObject(obj, scheme)
-		key, source := object.InformerKey{Form: object.FormOf(obj), Kind: kind}, toolscache.ToListerWatcherWithContext(lw)
-		var absent atomic.Bool
-		note := func(err error) {
-			if apierrors.IsNotFound(err) {
-				absent.Store(true)
-			} else if err == nil && absent.Swap(false) {
-				c.returned(key)
-			}
-		}
-		return newInformer(toolscache.ToListWatcherWithWatchListSemantics(&toolscache.ListWatch{
-			ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-				list, err := source.ListWithContext(ctx, opts)
-				note(err)
-				return list, err
-			},
-			WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-				w, err := source.WatchWithContext(ctx, opts)
-				note(err)
-				return w, err
-			},
-		}, lw), obj, resync, indexers)
-	}
-}
-
-func (c *Cache) returned(key object.InformerKey) {
-	if known, ok := c.informers.Load(key); ok {
-		for _, l := range known.(*Informer).listeners.all() {
-			l.Returned()
-		}
-	}
 }

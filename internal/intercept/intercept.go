@@ -5,6 +5,7 @@ package intercept
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -15,13 +16,19 @@ import (
 	"github.com/quietwatch/quietwatch/internal/runctx"
 )
 
-// Observer watches one reconcile. It is called from whichever goroutines the reconcile uses.
-type Observer interface {
-	// Skipping is called first. If it returns an object, the write is not sent, and that object replaces the reply. Fill
-	// is true if the object must be copied to the caller.
-	Skipping(w *Write) (cached client.Object, fill bool)
-	// Writing is called before a write is sent, and done after it returned.
+// Follower follows the writes of one reconcile. It is called from whichever goroutines the reconcile uses.
+type Follower interface {
+	// Preceding is called before a write is sent. If it returns an error, the write fails with that.
+	Preceding(w *Write) error
+	// Writing is called next, and done after the write has returned.
 	Writing(w *Write) (done func(Reply))
+}
+
+// Observer watches the reconcile whose context a call has.
+type Observer interface {
+	Follower
+	// Skipping is called first. If it returns an answer, the write is not sent.
+	Skipping(ctx context.Context, w *Write) *Answer
 	// Reads returns nil if reads are not observed.
 	Reads() ReadObserver
 }
@@ -41,16 +48,16 @@ func Options(opts manager.Options) manager.Options {
 		newClient = client.New
 	}
 	opts.NewCache = func(cfg *rest.Config, o cache.Options) (cache.Cache, error) {
-		c := &Cache{custom: custom}
-		o.NewInformer = c.noticingAbsence(o.Scheme, o.NewInformer)
+		c := &Cache{custom: custom, options: o, informers: map[schema.GroupKind][]*Informer{}}
+		o.NewInformer = c.registering(o.NewInformer)
 		inner, err := newCache(cfg, o)
 		if _, wrapped := inner.(*Cache); wrapped || err != nil {
 			return inner, err
 		}
-		return c, c.wrap(inner, o)
+		return c, c.wrap(inner)
 	}
 	opts.NewClient = func(cfg *rest.Config, o client.Options) (client.Client, error) {
-		o.HTTPClient = recordingReplies(o.HTTPClient)
+		o.HTTPClient = withRecorder(o.HTTPClient)
 		inner, err := newClient(cfg, o)
 		if _, wrapped := inner.(*observedClient); wrapped || err != nil {
 			return inner, err

@@ -5,8 +5,10 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
@@ -60,6 +62,7 @@ func ObservesReads(ctx context.Context) bool { return readObserver(ctx) != nil }
 // user's NewClient may change them.
 type probe struct {
 	context.Context
+	read    Read
 	reached atomic.Bool
 }
 
@@ -104,7 +107,7 @@ func ask(ctx context.Context, read Read, send func(context.Context) error) error
 	if err := o.Asking(ctx, read); err != nil {
 		return err
 	}
-	p := &probe{Context: ctx}
+	p := &probe{Context: ctx, read: read}
 	err := send(p)
 	if client.IgnoreNotFound(err) == nil {
 		o.Answered(ctx, read, p.reached.Load(), err == nil)
@@ -121,6 +124,21 @@ func (c *Cache) Get(ctx context.Context, key client.ObjectKey, obj client.Object
 func (c *Cache) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	read := Read{Into: list, List: opts, IsList: true}
 	return c.read(ctx, read, func(r client.Reader) error { return r.List(ctx, list, opts...) })
+}
+
+// GetInformer tracks a read that is about to fail because its kind is absent. With upstream's read-your-writes option,
+// the client asks for the informer first, and such a read never reaches Get or List.
+func (c *Cache) GetInformer(
+	ctx context.Context, obj client.Object, opts ...cache.InformerGetOption,
+) (cache.Informer, error) {
+	informer, err := c.Cache.GetInformer(ctx, obj, opts...)
+	if p, reading := ctx.Value(probeKey{}).(*probe); reading && meta.IsNoMatchError(err) {
+		if err := c.read(ctx, p.read, func(client.Reader) error { return nil }); err != nil {
+			return nil, err
+		}
+		return c.Cache.GetInformer(ctx, obj, opts...) // The kind may have come before the read was tracked.
+	}
+	return informer, err
 }
 
 func (c *Cache) read(ctx context.Context, read Read, from func(client.Reader) error) error {

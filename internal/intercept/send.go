@@ -1,18 +1,15 @@
 package intercept
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"reflect"
-	"sync"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 
@@ -23,7 +20,7 @@ var errNoReply = errors.New("the write did not return")
 
 // exchange is how one write is sent, and how its caller gets a reply.
 type exchange struct {
-	send   func() error
+	send   func(context.Context) error
 	result func() client.Object
 	filled func() bool
 	// namespace returns the namespace of the caller's object. A namespaced client sets it even if the write fails.
@@ -32,12 +29,13 @@ type exchange struct {
 	fill func(cached client.Object) error
 }
 
-func (c *observedClient) describe(made call, kind schema.GroupVersionKind) *Write {
+func (c *observedClient) newWrite(made call, kind schema.GroupVersionKind) *Write {
 	w := &Write{
 		Host: c.host, Kind: kind, Key: client.ObjectKeyFromObject(made.object), UID: made.object.GetUID(),
 		Verb: made.verb, Subresource: made.subresource, DryRun: c.dryRun || len(made.dryRun) > 0,
-		Version:      cmp.Or(made.body, made.object).GetResourceVersion(),
-		SeparateBody: made.body != nil, Options: made.options, Traffic: &c.traffic, Owners: made.object.GetOwnerReferences(),
+		Version: cmp.Or(made.body, made.object).GetResourceVersion(), Owners: made.object.GetOwnerReferences(),
+		SeparateBody: made.body != nil || made.subresource != "" && made.subresource != "status",
+		Grace:        made.grace, All: made.all, Options: made.options, Resent: made.resent, Traffic: &c.traffic,
 	}
 	if w.Key.Name == "" {
 		w.GenerateName = made.object.GetGenerateName()
@@ -45,24 +43,50 @@ func (c *observedClient) describe(made call, kind schema.GroupVersionKind) *Writ
 	return w
 }
 
-func (c *observedClient) write(ctx context.Context, made call, send func() error) error {
-	if observer(ctx) == nil && !c.traffic.following.Load() {
-		return send()
-	}
+// sender makes a call with this object and this patch, which is nil unless the call is a patch.
+type sender func(context.Context, client.Object, client.Patch) error
+
+func (c *observedClient) write(ctx context.Context, made call, send sender) error {
 	kind, err := object.Kind(made.object, c.Scheme())
-	if err != nil {
-		return send() // The client returns its own error.
+	if err != nil || observer(ctx) == nil && !c.traffic.following.Load() {
+		return send(ctx, made.object, made.patch) // The client returns its own error.
 	}
-	w, body := c.describe(made, kind), cmp.Or(made.body, made.object)
-	encode := func() ([]byte, error) { return json.Marshal(body) }
-	if patch := made.patch; patch != nil {
-		w.PatchType, encode = patch.Type(), func() ([]byte, error) { return patch.Data(body) }
+	w, body, patch := c.newWrite(made, kind), cmp.Or(made.body, made.object), made.patch
+	w.GoType = reflect.TypeOf(body)
+	switch {
+	case patch != nil:
+		w.PatchType, w.Body = patch.Type(), NewBody(func() ([]byte, error) { return made.patch.Data(body) })
+		patch = recordedPatch{patch, w.Body}
+	case made.verb == Create || made.verb == Update:
+		w.Body = NewBody(func() ([]byte, error) { return json.Marshal(body) })
+		w.keepBody = func() {
+			kept := body.DeepCopyObject()
+			w.Body.encode = func() ([]byte, error) { return json.Marshal(kept) }
+		}
 	}
-	w.GoType, w.Body = reflect.TypeOf(body), sync.OnceValues(encode)
-	return c.exchange(ctx, w, exchange{
-		send: send, result: func() client.Object { return body }, filled: func() bool { return true },
+	w.Hold = func() func(context.Context) error {
+		again := made
+		if again.object, again.resent = made.object.DeepCopyObject().(client.Object), true; patch != nil {
+			again.patch = client.RawPatch(w.PatchType, w.Body.Bytes())
+		}
+		return func(ctx context.Context) error { return c.write(ctx, again, send) }
+	}
+	x := exchange{
+		send:   func(ctx context.Context) error { return send(ctx, made.object, patch) },
+		result: func() client.Object { return body }, filled: func() bool { return true },
 		fill: func(cached client.Object) error { return copyInto(body, cached) }, namespace: made.object.GetNamespace,
-	})
+	}
+	if made.subresource == "scale" && made.body == nil && patch != nil {
+		var wire recording
+		x.send = func(ctx context.Context) error { return send(wire.into(ctx), made.object, patch) }
+		x.result = func() client.Object {
+			scale := &autoscalingv1.Scale{}
+			// Without a version, the write counts as unanswered.
+			_, _, _ = scheme.Codecs.UniversalDeserializer().Decode(wire.reply.Bytes(), nil, scale)
+			return scale
+		}
+	}
+	return c.exchange(ctx, w, x)
 }
 
 // copyInto leaves obj's apiVersion and kind as they were, as a client does.
@@ -79,55 +103,21 @@ func copyInto(obj, cached client.Object) (err error) {
 	return err
 }
 
-func (c *observedClient) apply(
-	ctx context.Context, made call, ac runtime.ApplyConfiguration, send func(context.Context) error,
-) error {
-	if observer(ctx) == nil && !c.traffic.following.Load() {
-		return send(ctx)
-	}
-	body, err := json.Marshal(ac)
-	if err != nil {
-		return send(ctx) // The client returns its own error.
-	}
-	made.object = decode(body)
-	w := c.describe(made, made.object.GetObjectKind().GroupVersionKind())
-	w.GoType, w.PatchType, w.Body = reflect.TypeOf(ac), types.ApplyPatchType, func() ([]byte, error) { return body, nil }
-
-	var reply bytes.Buffer
-	current := func() client.Object {
-		data, _ := json.Marshal(ac)
-		return decode(data)
-	}
-	return c.exchange(ctx, w, exchange{
-		send: func() error { return send(context.WithValue(ctx, replyKey{}, &reply)) },
-		result: func() client.Object {
-			if reply.Len() == 0 { // A user's NewClient has an HTTP client of its own.
-				return current()
-			}
-			return decode(reply.Bytes())
-		},
-		filled:    func() bool { return current().GetResourceVersion() != "" },
-		namespace: func() string { return current().GetNamespace() },
-		fill:      func(cached client.Object) error { return object.Convert(cached, ac) },
-	})
-}
-
-// decode parses an object from JSON. It returns an empty object if data is not JSON.
-func decode(data []byte) client.Object {
-	obj := &unstructured.Unstructured{}
-	_ = json.Unmarshal(data, &obj.Object)
-	return obj
-}
-
 func (c *observedClient) exchange(ctx context.Context, w *Write, x exchange) error {
-	o := observer(ctx)
-	if o != nil && ctx.Err() == nil {
-		if cached, fill := o.Skipping(w); cached != nil && fill {
-			copied := cached.DeepCopyObject().(client.Object)
-			copied.GetObjectKind().SetGroupVersionKind(w.Kind) // An unstructured object cannot be decoded without it.
-			return x.fill(copied)
-		} else if cached != nil {
-			return nil
+	var followers []Follower
+	if o := observer(ctx); o != nil {
+		if answer := o.Skipping(ctx, w); answer != nil {
+			return answer.give(w, x)
+		}
+		followers = append(followers, o)
+	} else if controller.ReconcileIDFromContext(ctx) == "" { // Otherwise it is from a controller of another builder.
+		for _, claim := range c.traffic.claimants.all() {
+			followers = append(followers, (*claim)(w)...)
+		}
+	}
+	for _, f := range followers {
+		if err := f.Preceding(w); err != nil {
+			return err
 		}
 	}
 	// Events wait for these calls, so a panic must not skip them.
@@ -136,21 +126,28 @@ func (c *observedClient) exchange(ctx context.Context, w *Write, x exchange) err
 		c.traffic.begin(w)
 		defer func() { c.traffic.end(w, reply) }()
 	}
-	if o != nil {
-		done := o.Writing(w)
+	defer w.release()
+	for _, f := range followers {
+		done := f.Writing(w)
 		defer func() { done(reply) }()
-	} else if controller.ReconcileIDFromContext(ctx) == "" { // Otherwise it is from a controller of another builder.
-		for _, claim := range c.traffic.claimants.all() {
-			if done := (*claim)(w); done != nil {
-				defer func() { done(reply) }()
-			}
-		}
 	}
-	if reply.Err = x.send(); reply.Err == nil {
+	if reply.Err = x.send(ctx); reply.Err == nil {
 		reply.Object, reply.Filled = x.result(), x.filled
-		reply.Key, reply.Version = client.ObjectKeyFromObject(reply.Object), reply.Object.GetResourceVersion()
+		reply.Key = client.ObjectKey{
+			Namespace: cmp.Or(reply.Object.GetNamespace(), w.Key.Namespace), Name: cmp.Or(reply.Object.GetName(), w.Key.Name),
+		}
+		reply.Version = reply.Object.GetResourceVersion()
 	} else if reply.Key.Namespace == "" {
 		reply.Key.Namespace = x.namespace()
 	}
 	return reply.Err
+}
+
+func (a *Answer) give(w *Write, x exchange) error {
+	if a.Cached == nil {
+		return a.Err
+	}
+	copied := a.Cached.DeepCopyObject().(client.Object)
+	copied.GetObjectKind().SetGroupVersionKind(w.Kind) // An unstructured object cannot be decoded without it.
+	return x.fill(copied)
 }

@@ -34,17 +34,18 @@ type Traffic struct {
 	replied [4096]uint64
 }
 
-// target identifies the object of a write. It omits the namespace, which a namespaced client fills in later. A target
+// target identifies the object of a write. It has no namespace if a namespaced client is still to fill that in. A target
 // without a name means all objects of the kind.
 type target struct {
 	kind schema.GroupKind
-	name string
+	key  client.ObjectKey
 }
 
-func (w *Write) target() target { return target{w.Kind.GroupKind(), w.Key.Name} }
+func (w *Write) target() target { return target{w.Kind.GroupKind(), w.Key} }
 
 func (t target) overlaps(other target) bool {
-	return t.kind == other.kind && (t.name == other.name || t.name == "" || other.name == "")
+	same := func(a, b string) bool { return a == b || a == "" || b == "" }
+	return t.kind == other.kind && same(t.key.Name, other.key.Name) && same(t.key.Namespace, other.key.Namespace)
 }
 
 type trafficListener struct {
@@ -52,8 +53,13 @@ type trafficListener struct {
 	wrote func(key client.ObjectKey, version string)
 }
 
-// unknownVersion stands for a write that may have changed its object in any way.
-const unknownVersion = "unknown"
+// These stand in place of a version, for what a write has shown of its object.
+const (
+	Present = "present"
+	Absent  = "absent"
+	// Unknown stands for a write that may have changed its object in any way.
+	Unknown = "unknown"
+)
 
 // TrafficOf returns nil unless the cluster's client is instrumented.
 func TrafficOf(c cluster.Cluster) *Traffic {
@@ -70,29 +76,29 @@ func (t *Traffic) Follow() {
 	}
 }
 
-// Claim is called before a write that has no reconcile's context. It returns nil if it does not want the reply.
-type Claim func(*Write) (done func(Reply))
+// Claim is called before a write that has no reconcile's context. It returns those who want to follow it.
+type Claim func(*Write) []Follower
 
 // Offer calls claim for each such write, for as long as ctx lasts.
 func (t *Traffic) Offer(ctx context.Context, claim Claim) { t.claimants.add(ctx, &claim) }
 
 // Made reports whether a write through this client may have made this version of an object. The receiver may be nil.
-func (t *Traffic) Made(kind schema.GroupKind, name, version string) bool {
+func (t *Traffic) Made(kind schema.GroupKind, key client.ObjectKey, version string) bool {
 	if t == nil {
 		return false
 	}
-	written := target{kind, name}
+	written := target{kind, key}
 	hash := written.hash(version)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.replied[hash%uint64(len(t.replied))] == hash ||
-		slices.ContainsFunc(t.inFlight, func(w *Write) bool { return w.target() == written })
+		slices.ContainsFunc(t.inFlight, func(w *Write) bool { return w.target().overlaps(written) })
 }
 
 var seed = maphash.MakeSeed()
 
 func (t target) hash(version string) uint64 {
-	return maphash.Comparable(seed, t) ^ maphash.String(seed, version)
+	return maphash.Comparable(seed, [...]string{t.kind.Group, t.kind.Kind, t.key.Name, version})
 }
 
 // Listen calls wrote after each write to the kind, for as long as ctx lasts. A key with no name stands for all objects.
@@ -109,8 +115,12 @@ func (t *Traffic) Quiet(w *Write) bool {
 }
 
 func (t *Traffic) answered(w *Write) bool {
-	return t.unanswered.Len() == 0 || time.Since(t.unanswered.Get(w.target())) > LateWindow &&
-		time.Since(t.unanswered.Get(target{kind: w.Kind.GroupKind()})) > LateWindow
+	if t.unanswered.Len() == 0 {
+		return true
+	}
+	return !slices.ContainsFunc([]client.ObjectKey{w.Key, {Name: w.Key.Name}, {}}, func(key client.ObjectKey) bool {
+		return time.Since(t.unanswered.Get(target{w.Kind.GroupKind(), key})) <= LateWindow
+	})
 }
 
 // Alone reports whether every write to the object that ended while w was in flight returned this version too.
@@ -134,8 +144,13 @@ func (t *Traffic) begin(w *Write) {
 // end notifies the listeners while the write still counts as in flight, so that no write is skipped in between.
 func (t *Traffic) end(w *Write, reply Reply) {
 	version := reply.Version
-	if reply.Err != nil || w.Verb != Update && w.Verb != Patch || version == "" || object.Terminating(reply.Object) {
-		version = unknownVersion
+	switch {
+	case w.Refused(reply.Err) && w.Verb == Create:
+		version = Present
+	case w.Refused(reply.Err):
+		version = Absent
+	case reply.Err != nil || w.Verb != Update && w.Verb != Patch || version == "" || object.Terminating(reply.Object):
+		version = Unknown
 	}
 	t.noteEnd(w, reply, version)
 	for _, l := range t.listeners.all() {
@@ -154,13 +169,13 @@ func (t *Traffic) noteEnd(w *Write, reply Reply, version string) {
 	for _, other := range t.inFlight {
 		if other != w && other.target().overlaps(w.target()) {
 			if other.overlapped != "" && other.overlapped != version {
-				other.overlapped = unknownVersion
+				other.overlapped = Unknown
 			} else {
 				other.overlapped = version
 			}
 		}
 	}
-	if reply.Err != nil && !reply.Refused() {
+	if reply.Err != nil && !reply.Rejected() {
 		t.sweep()
 		t.unanswered.Set(w.target(), time.Now())
 	}

@@ -17,6 +17,7 @@ const (
 	Changed   WriteResult = "changed"
 	Unchanged WriteResult = "unchanged"
 	Skipped   WriteResult = "skipped"
+	Refused   WriteResult = "refused"
 	Conflict  WriteResult = "conflict"
 	Failed    WriteResult = "failed"
 )
@@ -27,6 +28,7 @@ type WritesReport struct {
 	Changed   uint64 `json:"changed"`
 	Unchanged uint64 `json:"unchanged"`
 	Skipped   uint64 `json:"skipped"`
+	Refused   uint64 `json:"refused"`
 	Conflict  uint64 `json:"conflict"`
 	Failed    uint64 `json:"failed"`
 }
@@ -53,6 +55,8 @@ func (j *Journal) Wrote(kind schema.GroupKind, result WriteResult) {
 		counts.Unchanged++
 	case Skipped:
 		counts.Skipped++
+	case Refused:
+		counts.Refused++
 	case Conflict:
 		counts.Conflict++
 	case Failed:

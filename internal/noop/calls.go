@@ -7,11 +7,9 @@ import (
 	"slices"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/internal/intercept"
@@ -19,22 +17,22 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object/compare"
 )
 
-// CallOf returns the hash of a write. It returns false for a write that is always sent: a create, a delete, a dry run,
-// or a write to a subresource other than status.
+// Skippable is false for a write that is always sent: a dry run, a create with a generated name, a DeleteAllOf, or a
+// write to a subresource other than status.
+func Skippable(w *intercept.Write) bool {
+	return w.Verb != intercept.Act && !w.DryRun && !w.SeparateBody && w.Key.Name != ""
+}
+
+// CallOf returns the hash of a write that is Skippable. It returns false if the body is not known.
 func CallOf(w *intercept.Write) (Call, bool) {
-	if w.Verb != intercept.Update && w.Verb != intercept.Patch || w.DryRun || w.SeparateBody ||
-		w.Subresource != "" && w.Subresource != "status" {
-		return Call{}, false
-	}
-	body, errBody := w.Body()
-	options, errOptions := json.Marshal(w.Options())
-	if errBody != nil || errOptions != nil {
+	options, err := json.Marshal(w.Options())
+	if err != nil || w.Verb != intercept.Delete && w.Body.Bytes() == nil {
 		return Call{}, false
 	}
 	hash := sha256.New()
-	_, _ = fmt.Fprintln(hash, w.Verb, w.Kind.Group, w.Kind.Version, w.Kind.Kind, w.Subresource, w.PatchType, w.GoType)
+	_, _ = fmt.Fprintln(hash, w.Verb, w.Host, w.Kind, w.Key, w.Subresource, w.PatchType, w.GoType)
 	hash.Write(options)
-	hash.Write(body)
+	hash.Write(w.Body.Bytes())
 	return Call(hash.Sum(nil)), true
 }
 
@@ -43,12 +41,11 @@ func IsConditional(w *intercept.Write) bool {
 	if w.Verb != intercept.Patch {
 		return false
 	}
-	body, _ := w.Body() // CallOf has already checked the error.
 	if w.PatchType != types.JSONPatchType {
-		var sent metav1.PartialObjectMetadata
-		return yaml.Unmarshal(body, &sent) != nil || sent.ResourceVersion != ""
+		lock, _, _ := unstructured.NestedString(w.Body.Fields(), "metadata", "resourceVersion")
+		return w.Body.Fields() == nil || lock != ""
 	}
-	patch, err := jsonpatch.DecodePatch(body)
+	patch, err := jsonpatch.DecodePatch(w.Body.Bytes())
 	return err != nil || slices.ContainsFunc(patch, func(operation jsonpatch.Operation) bool {
 		path, _ := operation.Path()
 		return operation.Kind() == "test" || path == "/metadata/resourceVersion" || path == "/metadata" || path == ""

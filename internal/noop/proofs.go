@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/compact"
+	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
@@ -33,26 +34,43 @@ type Proofs struct {
 }
 
 type record struct {
-	version string // at which its proofs hold
-	proofs  []proof
-	skips   []skip
+	proofs []Proof
+	skips  []skip
 }
 
-// Times are kept as Unix nanoseconds, which take a third of the space.
-type proof struct {
-	call    Call
-	expires int64
-	fills   bool
+// Proof says that a call changes nothing while its object is in some state.
+type Proof struct {
+	Call Call
+	// State is a resourceVersion, or else intercept.Present or intercept.Absent for a call that was refused.
+	State   string
+	Refusal error
+	Fills   bool // its caller was given the reply
+
+	expires int64 // in Unix nanoseconds, which take a third of the space
 }
 
+// Expires returns when the proof is no longer valid.
+func (p Proof) Expires() time.Time { return time.Unix(0, p.expires) }
+
+// skip is a write that a request has skipped. It expires with its proof, since the request is woken then.
 type skip struct {
 	request reconcile.Request
-	version string
+	state   string
+	expires int64
 }
 
-// Prove records that the call left the object at this version. Fills says that its caller was given the reply.
-func (p *Proofs) Prove(key client.ObjectKey, version string, call Call, fills bool) {
-	expires := time.Now().Add(lifetime - rand.N(lifetime/5)).UnixNano()
+func isVersion(state string) bool {
+	return state != intercept.Present && state != intercept.Absent && state != intercept.Unknown && state != ""
+}
+
+// agree reports whether an object can be in both states.
+func agree(a, b string) bool {
+	return a == b || a == intercept.Present && isVersion(b) || b == intercept.Present && isVersion(a)
+}
+
+// Prove adds a proof. The server has just confirmed its state, so the request did not skip on a stale cache.
+func (p *Proofs) Prove(key client.ObjectKey, proof Proof, request reconcile.Request) {
+	proof.expires = time.Now().Add(lifetime - rand.N(lifetime/5)).UnixNano()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	r := p.objects.Get(key)
@@ -60,82 +78,103 @@ func (p *Proofs) Prove(key client.ObjectKey, version string, call Call, fills bo
 		r = &record{}
 		p.objects.Set(key, r)
 	}
-	r.proofs = slices.DeleteFunc(r.proofs, func(old proof) bool { return r.version != version || old.call == call })
+	r.proofs = slices.DeleteFunc(r.proofs, func(old Proof) bool {
+		return !agree(old.State, proof.State) || old.Call == proof.Call
+	})
 	if len(r.proofs) == maxProofs {
 		r.proofs = slices.Delete(r.proofs, 0, 1)
 	}
-	r.version, r.proofs = version, append(r.proofs, proof{call, expires, fills})
+	r.proofs = append(r.proofs, proof)
+	r.skips = slices.DeleteFunc(r.skips, func(s skip) bool { return s.request == request && s.state == proof.State })
 }
 
-// Skip reports whether the call is known to change nothing at this version, and then notes that the request skips it.
-func (p *Proofs) Skip(
-	key client.ObjectKey, version string, call Call, request reconcile.Request,
-) (skipped, fills bool) {
+// Any reports whether some call is known to change nothing in this state.
+func (p *Proofs) Any(key client.ObjectKey, state string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r := p.objects.Get(key)
+	return r != nil && slices.ContainsFunc(r.proofs, func(known Proof) bool { return known.State == state })
+}
+
+// Skip returns the proof that the call changes nothing in this state, and then notes that the request skips it.
+func (p *Proofs) Skip(key client.ObjectKey, state string, call Call, request reconcile.Request) (Proof, bool) {
 	now := time.Now().UnixNano()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	r := p.objects.Get(key)
-	if r == nil || r.version != version {
-		return false, false
+	if r == nil {
+		return Proof{}, false
 	}
-	i := slices.IndexFunc(r.proofs, func(known proof) bool { return known.call == call && now < known.expires })
+	i := slices.IndexFunc(r.proofs, func(known Proof) bool {
+		return known.Call == call && known.State == state && now < known.expires
+	})
 	if i < 0 {
-		return false, false
+		return Proof{}, false
 	}
-	if r.skips = slices.DeleteFunc(r.skips, func(s skip) bool { return s.request == request }); len(r.skips) == maxSkips {
-		return false, false
+	r.skips = slices.DeleteFunc(r.skips, func(s skip) bool {
+		return s.request == request && isVersion(s.state) == isVersion(state)
+	})
+	if len(r.skips) == maxSkips {
+		return Proof{}, false
 	}
-	r.skips = append(r.skips, skip{request, version})
-	return true, r.proofs[i].fills
+	r.skips = append(r.skips, skip{request, state, r.proofs[i].expires})
+	return r.proofs[i], true
 }
 
-// Void drops the object's proofs, unless they are for this version. A key with no name stands for every object.
-func (p *Proofs) Void(key client.ObjectKey, version string) {
+// Void drops the object's proofs, unless they agree with this state. A key with no name stands for every object.
+func (p *Proofs) Void(key client.ObjectKey, state string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if key.Name == "" {
 		for _, r := range p.objects.All() {
 			r.proofs = nil
 		}
-	} else if r := p.objects.Get(key); r != nil && r.version != version {
-		r.proofs = nil
+	} else if r := p.objects.Get(key); r != nil {
+		r.proofs = slices.DeleteFunc(r.proofs, func(old Proof) bool { return !agree(old.State, state) })
 	}
 }
 
-// Misled returns the requests that skipped a write to an older version of the object, if the event matters, and forgets
-// those skips. A watch can lag by any amount, so the event may show a change that happened before the skip.
-func (p *Proofs) Misled(obj client.Object, deleted bool, matters func() bool) (requests []reconcile.Request) {
+// Misled returns the requests that skipped a write in a state that this event ends, and forgets those skips. A watch
+// can lag by any amount, so the event may show a change that happened before the skip.
+func (p *Proofs) Misled(obj client.Object, deleted bool) (requests []reconcile.Request) {
 	key := client.ObjectKeyFromObject(obj)
 	p.mu.Lock()
+	defer p.mu.Unlock()
 	r := p.objects.Get(key)
-	skipped := r != nil && len(r.skips) > 0
-	if deleted {
-		p.objects.Delete(key)
-	}
-	p.mu.Unlock()
-	if !skipped || !deleted && !matters() {
+	if r == nil {
 		return nil
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	ends := func(state string) bool {
+		switch order := object.OrderOf(obj.GetResourceVersion(), state); state {
+		case intercept.Absent:
+			return !deleted
+		case intercept.Present:
+			return deleted
+		default:
+			return deleted || order == object.Newer || order == object.Unordered
+		}
+	}
+	r.proofs = slices.DeleteFunc(r.proofs, func(old Proof) bool { return ends(old.State) })
 	r.skips = slices.DeleteFunc(r.skips, func(s skip) bool {
-		order := object.OrderOf(obj.GetResourceVersion(), s.version)
-		misled := deleted || order == object.Newer || order == object.Unordered
-		if misled {
+		if ends(s.state) {
 			requests = append(requests, s.request)
 		}
-		return misled
+		return ends(s.state)
 	})
+	if len(r.proofs)+len(r.skips) == 0 {
+		p.objects.Delete(key)
+	}
 	return requests
 }
 
-// Sweep releases the proofs that have expired.
+// Sweep releases what has expired.
 func (p *Proofs) Sweep() {
 	now := time.Now().UnixNano()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for key, r := range p.objects.All() {
-		r.proofs = slices.DeleteFunc(r.proofs, func(old proof) bool { return now >= old.expires })
+		r.proofs = slices.DeleteFunc(r.proofs, func(old Proof) bool { return now >= old.expires })
+		r.skips = slices.DeleteFunc(r.skips, func(old skip) bool { return now >= old.expires })
 		if len(r.proofs)+len(r.skips) == 0 {
 			p.objects.Delete(key)
 		}

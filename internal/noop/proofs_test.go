@@ -21,11 +21,11 @@ func TestProofsAreBoundedAndReleased(t *testing.T) {
 		var p Proofs
 		skips := func(call byte, request int) bool {
 			by := reconcile.Request{NamespacedName: client.ObjectKey{Name: fmt.Sprint(request)}}
-			skipped, _ := p.Skip(key, "1", Call{call}, by)
+			_, skipped := p.Skip(key, "1", Call{call}, by)
 			return skipped
 		}
 		for call := range byte(maxProofs + 1) {
-			p.Prove(key, "1", Call{call}, true)
+			p.Prove(key, Proof{State: "1", Call: Call{call}}, reconcile.Request{})
 		}
 		g.Expect(skips(0, 0)).To(BeFalse())
 		for request := range maxSkips {
@@ -33,10 +33,11 @@ func TestProofsAreBoundedAndReleased(t *testing.T) {
 		}
 		g.Expect([]bool{skips(1, maxSkips), skips(1, 0)}).To(Equal([]bool{false, true}))
 		changed := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: key.Name, ResourceVersion: "1"}}
-		matters := func() bool { return true }
-		g.Expect(p.Misled(changed, false, matters)).To(BeEmpty(), "the skips have seen this version")
+		g.Expect(p.Misled(changed, false)).To(BeEmpty(), "the skips have seen this version")
 		changed.ResourceVersion = "2"
-		g.Expect(p.Misled(changed, false, matters)).To(HaveLen(maxSkips))
+		g.Expect(p.Misled(changed, false)).To(HaveLen(maxSkips))
+		p.Prove(key, Proof{State: "1"}, reconcile.Request{})
+		g.Expect(skips(0, 0)).To(BeTrue())
 		time.Sleep(lifetime + time.Second)
 		p.Sweep()
 		g.Expect(p.objects.Len()).To(BeZero())
@@ -52,12 +53,12 @@ func BenchmarkProofMemory(b *testing.B) {
 		p, start := &Proofs{}, testcache.Heap()
 		for _, obj := range objects {
 			key := client.ObjectKeyFromObject(obj)
-			p.Prove(key, "1", Call{}, true)
+			p.Prove(key, Proof{State: "1"}, reconcile.Request{})
 			p.Skip(key, "1", Call{}, reconcile.Request{NamespacedName: key})
 		}
 		b.ReportMetric((testcache.Heap()-start)/float64(len(objects)), "bytes/write")
 		for _, obj := range objects {
-			p.Misled(obj, true, nil)
+			p.Misled(obj, true)
 		}
 		b.ReportMetric(testcache.Heap()-start, "bytes-left-of-all")
 		runtime.KeepAlive(p)

@@ -1,6 +1,7 @@
 package intercept
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"reflect"
@@ -16,13 +17,13 @@ import (
 // Verb is a kind of write.
 type Verb int
 
-// The verbs. A server-side apply is a Patch.
+// The verbs. A server-side apply is a Patch, and an eviction is a Delete.
 const (
 	Create Verb = iota
 	Update
 	Patch
 	Delete
-	// Act is a write whose result its reply does not show: DeleteAllOf, or a create of a subresource.
+	// Act is a write whose result its reply does not show: DeleteAllOf, or another create of a subresource.
 	Act
 )
 
@@ -40,18 +41,50 @@ type Write struct {
 	// Version is the resourceVersion of the caller's object. Only an Update is certain to use it as a lock.
 	Version   string
 	PatchType types.PatchType
-	// Body returns what is sent. The first call must come before the write.
-	Body func() ([]byte, error)
+	// Body is nil for a delete. It must be asked for before the write returns to its caller, unless it is a patch or
+	// KeepBody was called.
+	Body *Body
 	// SeparateBody says that what is sent is not the object, but a subresource such as Scale.
 	SeparateBody bool
-	// Options returns the options that are sent with an update or a patch.
+	// Options returns the options that are sent with it. It is nil for an Act.
 	Options func() runtime.Object
+	// Grace is the grace period that a delete asks for, or nil.
+	Grace *int64
+	// All selects the objects of a DeleteAllOf. It is nil for any other write.
+	All *client.ListOptions
+	// Hold copies a write that is about to be skipped, and returns a function that sends it after all.
+	Hold func() (send func(context.Context) error)
+	// Resent is true for a write that such a function sends.
+	Resent bool
 	// GoType is the type of the caller's object or apply configuration.
 	GoType reflect.Type
 	// Traffic follows all writes of the same client.
 	Traffic *Traffic
 
+	keepBody   func() // nil if the reply does not overwrite the body
+	kept       bool
 	overlapped string // the version that other writes to the object returned meanwhile; guarded by Traffic's lock
+}
+
+// KeepBody copies the caller's object if the reply will overwrite it. Call it before the write is sent.
+func (w *Write) KeepBody() {
+	if w.keepBody != nil && !w.kept {
+		w.keepBody()
+		w.kept = true
+	}
+}
+
+// release is called before the caller gets its object back.
+func (w *Write) release() {
+	if w.Body != nil && !w.kept {
+		w.Body.set(nil)
+	}
+}
+
+// Answer replaces the reply to a write that is skipped.
+type Answer struct {
+	Cached client.Object // is copied to the caller, unless it is nil
+	Err    error
 }
 
 // Reply is how a write ended.
@@ -65,12 +98,17 @@ type Reply struct {
 	Filled func() bool
 }
 
-// Refused reports whether the write is known to have had no effect. After other errors it may have had one.
-func (r Reply) Refused() bool {
+// Rejected reports whether the write is known to have had no effect. After other errors it may have had one.
+func (r Reply) Rejected() bool {
 	var status apierrors.APIStatus
 	if !errors.As(r.Err, &status) {
 		return false
 	}
 	code := status.Status().Code
 	return code >= http.StatusBadRequest && code < http.StatusInternalServerError && code != http.StatusRequestTimeout
+}
+
+// Refused reports whether the write is a create of what exists, or a delete of what does not.
+func (w *Write) Refused(err error) bool {
+	return w.Verb == Create && apierrors.IsAlreadyExists(err) || w.Verb == Delete && apierrors.IsNotFound(err)
 }

@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/quietwatch/quietwatch/internal/intercept"
+	"github.com/quietwatch/quietwatch/internal/journal"
+	"github.com/quietwatch/quietwatch/internal/noop"
+)
+
+// skipped has the writes that one reconcile has skipped, so that no change in the cluster rests on one of them.
+type skipped struct {
+	sending sync.Mutex // held while they are sent after all, so that no other write overtakes them
+
+	mu      sync.Mutex
+	held    []heldWrite
+	calls   []noop.Call // all of the reconcile that were skipped or changed nothing
+	failure error       // of a write that was sent after all
+	resent  objectID    // of the last such write
+	closed  bool        // the reconcile has ended
+
+	wrong atomic.Bool // the real answer to a write was not the one that its caller was given
+}
+
+type heldWrite struct {
+	id      objectID
+	call    noop.Call
+	expires time.Time // its proof does
+	refusal error
+	send    func(context.Context) error
+}
+
+func (s *skipped) noteCall(call noop.Call) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed {
+		s.calls = append(s.calls, call)
+	}
+}
+
+// take removes and returns the first held write that is wanted. It returns false if there is none, or one has failed.
+func (s *skipped) take(wanted func(heldWrite) bool) (h heldWrite, found bool, failure error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if at := slices.IndexFunc(s.held, wanted); at >= 0 && s.failure == nil {
+		h, s.held = s.held[at], append(s.held[:at], s.held[at+1:]...)
+		return h, true, nil
+	}
+	return h, false, s.failure
+}
+
+// Preceding implements intercept.Follower. It sends the writes that the reconcile has skipped so far.
+func (r *run) Preceding(sent *intercept.Write) error {
+	c, s := r.controller, &r.skipped
+	if !c.skipsNoOps || sent.Resent || !storesState(sent) {
+		return nil
+	}
+	s.sending.Lock()
+	defer s.sending.Unlock()
+	idle, ownStatus := sync.OnceValue(func() bool { return c.habits.WasIdle(sent) }), r.writesOwnStatus(sent)
+	wanted := func(h heldWrite) bool { return !idle() && !(ownStatus && c.habits.IsRoutine(r.request, h.call)) }
+	for {
+		h, found, failure := s.take(wanted)
+		if !found {
+			return failure
+		}
+		err := h.send(r)
+		s.mu.Lock()
+		if err != nil && (h.refusal == nil || apierrors.ReasonForError(err) != apierrors.ReasonForError(h.refusal)) {
+			s.failure = fmt.Errorf("an earlier write to %s %s was skipped, and failed when it was sent after all: %w",
+				h.id.watch.Kind.Kind, h.id.key, err)
+		}
+		s.resent = h.id
+		s.mu.Unlock()
+	}
+}
+
+func (r *run) writesOwnStatus(sent *intercept.Write) bool {
+	p := r.controller.primary
+	return sent.Subresource == "status" && p != nil && p.attached.Load() && sent.Kind.GroupKind() == p.Kind.GroupKind() &&
+		p.keyOf(sent.Key) == p.keyOf(r.request.NamespacedName)
+}
+
+// endSkipping is called when the reconcile has ended. Retried is true if an error requeues the request anyway.
+func (r *run) endSkipping(failed, retried bool) {
+	c, s := r.controller, &r.skipped
+	s.mu.Lock()
+	held, calls, resent := s.held, s.calls, s.resent
+	s.held, s.calls, s.closed = nil, nil, true
+	s.mu.Unlock()
+	for _, h := range held {
+		c.journal.Wrote(h.id.watch.Kind.GroupKind(), journal.Skipped)
+		c.habits.Used(r.request, h.expires, h.id)
+	}
+	if len(calls) > 0 && !failed && !r.worked.Load() && !r.conflicted.Load() {
+		c.habits.SetRoutine(r.request, calls)
+	}
+	if s.wrong.Load() && resent.watch != nil && !retried {
+		c.wake(resent, r.request)
+	}
+}
