@@ -34,6 +34,7 @@ type gate struct {
 
 	mu      sync.Mutex
 	parked  compact.Map[reconcile.Request, *parked]
+	alarm   alarm
 	counts  [len(reasons)]atomic.Int32 // of the parked requests; read without the lock
 	stopped bool
 }

@@ -16,16 +16,17 @@ import (
 
 // parked is a request that the gate keeps outside the queue.
 type parked struct {
+	request      reconcile.Request
 	reason       reason
+	index        int32 // in the alarm, unless until is zero
 	priority     int
 	since, until time.Time
-	timer        *time.Timer // nil if until is zero
-	idle         func()      // tells the harness that the wait is over; may be nil
+	idle         func() // tells the harness that the wait is over; may be nil
 }
 
 // park keeps the request outside the queue, or merges it into what is parked already.
 func (g *gate) park(request reconcile.Request, why reason, priority int, until time.Time) {
-	p := &parked{reason: why, priority: priority, since: time.Now(), until: until}
+	p := &parked{request: request, reason: why, priority: priority, since: time.Now(), until: until}
 	if text := reasons[why].text; text != "" {
 		p.idle = g.hooks.Busy(fmt.Sprintf("controller %q has parked %s for %s", g.controller, request, text))
 	}
@@ -61,11 +62,21 @@ func (g *gate) store(request reconcile.Request, p *parked) (unused *parked) {
 		g.unlist(earlier)
 	}
 	if !p.until.IsZero() {
-		p.timer = time.AfterFunc(time.Until(p.until), func() {
-			g.releaseIf(request, func(other *parked) bool { return other == p })
-		})
+		g.alarm.add(p, g.releaseDue)
 	}
 	return earlier
+}
+
+func (g *gate) releaseDue() {
+	for {
+		g.mu.Lock()
+		p := g.alarm.next()
+		g.mu.Unlock()
+		if p == nil {
+			return
+		}
+		g.releaseIf(p.request, func(other *parked) bool { return other == p })
+	}
 }
 
 func (g *gate) parksAny(why reason) bool { return g.counts[why].Load() > 0 }
@@ -140,8 +151,8 @@ func (g *gate) take(request reconcile.Request, test func(*parked) bool) *parked 
 }
 
 func (g *gate) unlist(p *parked) {
-	if g.counts[p.reason].Add(-1); p.timer != nil {
-		p.timer.Stop()
+	if g.counts[p.reason].Add(-1); !p.until.IsZero() {
+		g.alarm.remove(p)
 	}
 }
 
@@ -156,9 +167,11 @@ func (g *gate) stop() {
 	g.mu.Lock()
 	dropped := g.parked
 	g.parked, g.stopped = compact.Map[reconcile.Request, *parked]{}, true
-	g.mu.Unlock()
 	for _, p := range dropped.All() {
 		g.unlist(p)
+	}
+	g.mu.Unlock()
+	for _, p := range dropped.All() {
 		g.finish(p)
 	}
 }

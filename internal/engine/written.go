@@ -162,39 +162,39 @@ func (r *run) isWork(w *written) bool {
 	if w.result == journal.Unchanged || w.reply.Rejected() || !storesState(w.Write) {
 		return false
 	}
-	effect := w.effect()
-	if effect.Whole {
+	before, after, known := w.versions()
+	if !known {
 		return true
 	}
-	if !slices.ContainsFunc(effect.Changes, func(c compare.Change) bool { return !c.Restamps(r.journal.Began) }) {
-		return false
+	beyondRestamp := func(c compare.Change) bool { return !c.Restamps(r.journal.Began) }
+	effect := object.EffectOf(before, after, object.Patch{})
+	// A patch that lists its fields is not credited with another writer's changes. Parsing it can cost half as much as
+	// sending it, so that is left out if its text shows enough.
+	evident := func(c compare.Change) bool {
+		return w.writer == postpone.Own && beyondRestamp(c) && w.Body.Mentions(c.Path)
 	}
-	return w.writer != postpone.Claimed || w.watch == nil ||
-		!r.controller.postponer.Background(r.request, w.watch.factsOf(w.before, effect.Changes))
+	if w.Verb == intercept.Patch && w.PatchType != types.JSONPatchType && !effect.Whole &&
+		slices.ContainsFunc(effect.Changes, beyondRestamp) && !slices.ContainsFunc(effect.Changes, evident) {
+		effect = object.EffectOf(before, after, object.Patch{Type: w.PatchType, Body: w.Body.Fields()})
+	}
+	return effect.Whole || slices.ContainsFunc(effect.Changes, beyondRestamp) && (w.writer != postpone.Claimed ||
+		w.watch == nil || !r.controller.postponer.Background(r.request, w.watch.factsOf(before, effect.Changes)))
 }
 
-// effect returns what the write has changed. If that is unknown, the effect is Whole.
-func (w *written) effect() object.Effect {
-	before, after := w.before, w.reply.Object
+// versions returns the whole object before and after the write, in one Go type. It returns false if those are unknown.
+func (w *written) versions() (before, after client.Object, known bool) {
+	before, after = w.before, w.reply.Object
 	if w.outcome != stored || w.Verb == intercept.Create || w.SeparateBody ||
 		before == nil || object.IsMetadata(before) || object.IsMetadata(after) {
-		return object.Effect{Whole: true}
+		return nil, nil, false
 	}
-	if reflect.TypeOf(before) != reflect.TypeOf(after) { // A Go type and the server write empty values differently.
-		var err error
-		converted := object.Empty(before)
-		if loose, ok := after.(runtime.Unstructured); ok {
-			err = runtime.DefaultUnstructuredConverter.FromUnstructured(loose.UnstructuredContent(), converted)
-		} else {
-			err = object.Convert(after, converted)
-		}
-		if after = converted; err != nil {
-			return object.Effect{Whole: true}
-		}
+	if reflect.TypeOf(before) == reflect.TypeOf(after) {
+		return before, after, true
 	}
-	patch := object.Patch{Type: w.PatchType}
-	if w.Verb == intercept.Patch && w.PatchType != types.JSONPatchType { // Others may change fields that they do not list.
-		patch.Body = w.Body.Fields
+	converted := object.Empty(before) // A Go type and the server write empty values differently.
+	if loose, ok := after.(runtime.Unstructured); ok {
+		err := runtime.DefaultUnstructuredConverter.FromUnstructured(loose.UnstructuredContent(), converted)
+		return before, converted, err == nil
 	}
-	return object.EffectOf(before, after, patch)
+	return before, converted, object.Convert(after, converted) == nil
 }

@@ -1,11 +1,14 @@
 package intercept
 
 import (
+	"bytes"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
 
 // Body is what a write sends. It is encoded and parsed at most once, and only if someone asks.
@@ -49,6 +52,20 @@ func (b *Body) Fields() map[string]any {
 		}
 	})
 	return b.fields
+}
+
+// Mentions reports whether the path's names occur in the body as keys of JSON, in that order.
+func (b *Body) Mentions(path fieldpath.Path) bool {
+	rest, found := b.Bytes(), false
+	for _, step := range path {
+		if step.Each {
+			break // A patch that names a list counts as naming all of it.
+		}
+		if _, rest, found = bytes.Cut(rest, []byte(`"`+step.Name+`":`)); !found {
+			break
+		}
+	}
+	return found
 }
 
 // recordedPatch keeps the data that the client asks it for, so that a patch is not computed twice.

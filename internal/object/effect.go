@@ -29,8 +29,7 @@ func (e Effect) Changed() bool { return e.Whole || len(e.Changes) > 0 }
 // Patch is the body of a merge patch or an apply.
 type Patch struct {
 	Type types.PatchType
-	// Body may be nil, or return nil. It is called only if something has changed.
-	Body func() map[string]any
+	Body map[string]any
 }
 
 // EffectOf judges a write by its object before and after it. Either is nil if the object was absent.
@@ -45,7 +44,7 @@ func EffectOf(before, after client.Object, patch Patch) (effect Effect) {
 	result := sync.OnceValue(func() map[string]any { return compare.JSON(after) })
 	effect.Changes = slices.DeleteFunc(effect.Changes, func(c compare.Change) bool {
 		// An apply also removes what it no longer names.
-		return !c.Substantial() || patch.Body != nil && patch.Body() != nil && !names(patch.Body(), c.Path) &&
+		return !c.Substantial() || patch.Body != nil && !names(patch.Body, c.Path) &&
 			(patch.Type != types.ApplyPatchType || names(result(), c.Path))
 	})
 	return effect

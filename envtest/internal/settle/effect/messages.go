@@ -68,14 +68,14 @@ func lockOf(req *http.Request) string {
 }
 
 // patchOf returns the body of a patch that names its fields, so that it is not credited with another writer's changes.
-func patchOf(req *http.Request) object.Patch {
-	var body map[string]any
+func patchOf(req *http.Request) (patch object.Patch) {
 	if req.Method != http.MethodPatch || strings.HasSuffix(req.URL.Path, "/scale") ||
-		yaml.Unmarshal(bodyOf(req), &body) != nil {
+		yaml.Unmarshal(bodyOf(req), &patch.Body) != nil {
 		return object.Patch{}
 	}
 	media, _, _ := mime.ParseMediaType(req.Header.Get("Content-Type"))
-	return object.Patch{Type: types.PatchType(media), Body: func() map[string]any { return body }}
+	patch.Type = types.PatchType(media)
+	return patch
 }
 
 // bodyOf returns nil if the body cannot be read twice.
