@@ -120,6 +120,9 @@ func (w *Watch) deliver(ctx context.Context, q enqueue.Queue, e informerEvent, v
 	// A resync comes from the cache itself, even while the watch is disconnected.
 	written := false
 	if e.kind != journal.Resync && c.instrumented {
+		if w.informer.Stalled.Load() { // The library's own handler may come later.
+			w.informer.Stalled.Store(false)
+		}
 		e.misled = w.misled(&e)
 		written = c.ledger.count(w, e.object) || len(e.misled) > 0
 	}

@@ -32,6 +32,7 @@ type expectation struct {
 	turn    uint64 // when it was sent; see waits.turn
 	replied time.Time
 	unsure  bool // the informer may never show it
+	holds   bool // its request is waiting for it
 
 	uid types.UID
 	// A write that stored the object has a version. Outside says that it left the object outside the cache's selectors.
@@ -49,7 +50,7 @@ func (c *Controller) expect(request reconcile.Request, w *written, turn uint64) 
 		return
 	}
 	for _, informer := range c.informersOf(w.Write) {
-		if !informer.Delivering() {
+		if !informer.Working() {
 			continue
 		}
 		e := expectation{id: cachedID{informer, w.reply.Key}, request: request, turn: turn, replied: time.Now()}

@@ -40,7 +40,7 @@ func skipping(t *testing.T, test func(b *bubble, sends func() bool)) {
 
 func TestARequestThatUsedAProofWakesOnceWhenThatExpires(t *testing.T) {
 	skipping(t, func(b *bubble, sends func() bool) {
-		for range 20 {
+		for range 7 { // A resync would come after nine hours.
 			sent := b.writer.count()
 			time.Sleep(8*minute - second)
 			b.Expect(sends()).To(BeFalse())

@@ -39,11 +39,30 @@ type waiter struct {
 	// fellDue is the turn at which it first had to wait. Later writes do not count, or a goroutine could starve it.
 	fellDue uint64
 	since   time.Time
-	holding int         // how many of its expectations count
+	holding int         // how many of its expectations hold it
 	timer   *time.Timer // runs while it is held
 }
 
 func (w *waiter) counts(e *expectation) bool { return w.fellDue == 0 || e.turn < w.fellDue }
+
+func (w *waiter) hold(e *expectation, holds bool) {
+	if holds && !e.holds {
+		w.holding++
+	} else if e.holds && !holds {
+		w.holding--
+	}
+	e.holds = holds
+}
+
+// free ends the wait if nothing holds the request any more, and reports whether it did.
+func (w *waiter) free() bool {
+	if w.holding > 0 || w.timer == nil {
+		return false
+	}
+	w.timer.Stop()
+	w.timer = nil
+	return true
+}
 
 // turn returns a number that is higher than all before it.
 func (ws *waits) turn() uint64 { return ws.turns.Add(1) }
@@ -66,9 +85,8 @@ func (ws *waits) add(e expectation) {
 		w = &waiter{expected: sets.New[*expectation]()}
 		ws.requests.Set(e.request, w)
 	}
-	if w.expected.Insert(&e); w.counts(&e) {
-		w.holding++
-	}
+	w.expected.Insert(&e)
+	w.hold(&e, w.timer != nil && w.counts(&e))
 	ws.objects.Set(e.id, append(earlier, &e))
 }
 
@@ -94,8 +112,8 @@ func (ws *waits) stored(id cachedID, obj client.Object, tombstone bool) {
 	ws.release(freed)
 }
 
-// settle removes the object's expectations that are over, or that its informer meets. It returns the requests that were
-// held until now.
+// settle removes the object's expectations that are over, or that its informer meets. Over may be nil. It returns the
+// requests that were held until now.
 func (ws *waits) settle(id cachedID, over func(*expectation) bool) (freed []reconcile.Request) {
 	all := ws.objects.Get(id)
 	if len(all) == 0 {
@@ -103,17 +121,14 @@ func (ws *waits) settle(id cachedID, over func(*expectation) bool) (freed []reco
 	}
 	cached, first := id.informer.Peek(id.key), true
 	all = slices.DeleteFunc(all, func(e *expectation) bool {
-		if !over(e) && !e.metBy(cached, first) {
+		if (over == nil || !over(e)) && !e.metBy(cached, first) {
 			first = false
 			return false
 		}
 		w := ws.requests.Get(e.request)
-		if w.expected.Delete(e); w.counts(e) {
-			w.holding--
-		}
-		if w.holding == 0 && w.timer != nil {
-			w.timer.Stop()
-			w.timer, freed = nil, append(freed, e.request)
+		w.expected.Delete(e)
+		if w.hold(e, false); w.free() {
+			freed = append(freed, e.request)
 		}
 		if len(w.expected) == 0 && w.fellDue == 0 {
 			ws.requests.Delete(e.request)
@@ -148,24 +163,27 @@ func (ws *waits) review(request reconcile.Request, timed bool) (held bool) {
 	}
 	next := reviewInterval
 	for e := range w.expected {
-		if !w.counts(e) {
+		if freed = append(freed, ws.settle(e.id, nil)...); !w.expected.Has(e) || !w.counts(e) {
 			continue
 		}
-		over := !e.id.informer.Delivering() || timed && e.passed || !time.Now().Before(e.deadline())
-		if freed = append(freed, ws.settle(e.id, func(*expectation) bool { return false })...); !w.expected.Has(e) {
-			continue
-		}
-		if timed { // A write that timed out while no request was waiting does not show that its informer is stalled now.
+		if timed && e.holds { // If no request was waiting, a timeout does not show that the informer is stalled now.
 			ws.report(e, w)
 		}
-		if over {
+		if timed && e.passed || !time.Now().Before(e.deadline()) {
 			freed = append(freed, ws.settle(e.id, func(other *expectation) bool { return other == e })...)
 		} else {
 			// An object that came and went during a relist brings no event.
 			e.passed, next = e.version != "" && e.id.informer.Passed(e.version), min(next, time.Until(e.deadline()))
 		}
 	}
-	if w.holding == 0 || ws.controller.lifetime.Err() != nil {
+	// A write to a stalled informer holds nothing for now, but it does once that delivers again.
+	for e := range w.expected {
+		w.hold(e, w.counts(e) && e.id.informer.Delivering() && ws.controller.lifetime.Err() == nil)
+	}
+	if w.free() {
+		freed = append(freed, request)
+	}
+	if w.holding == 0 {
 		return false
 	}
 	if w.fellDue == 0 {
@@ -200,7 +218,7 @@ func (ws *waits) begin(request reconcile.Request) {
 }
 
 func (ws *waits) reset(request reconcile.Request, w *waiter) {
-	if w.fellDue, w.holding = 0, len(w.expected); w.holding == 0 {
+	if w.fellDue = 0; len(w.expected) == 0 {
 		ws.requests.Delete(request)
 	}
 }

@@ -90,10 +90,11 @@ func (i *Informer) Readable() bool {
 	return i.synced.Load() && i.like != nil && !i.Removed() && (len(parts) == 0 || !(*parts[0]).IsStopped())
 }
 
+// Working reports whether the informer can show a write, although it may be stalled for now.
+func (i *Informer) Working() bool { return !i.failing.Load() && !i.versionless.Load() && i.Readable() }
+
 // Delivering reports whether the informer's events are worth waiting for.
-func (i *Informer) Delivering() bool {
-	return !i.Stalled.Load() && !i.failing.Load() && !i.versionless.Load() && i.Readable()
-}
+func (i *Informer) Delivering() bool { return !i.Stalled.Load() && i.Working() }
 
 // Peek returns the informer's own copy of an object, which must not be changed, or nil. It never waits.
 func (i *Informer) Peek(key client.ObjectKey) client.Object {
