@@ -46,12 +46,14 @@ func (b *Builder) Adaptive(maxDelay time.Duration) *Builder {
 // In place of a reply, the caller gets a deep copy of the cached object, without managedFields if the cache strips
 // them. If the watch is typed and your object is not, the copy may have empty values that the server would omit. The
 // client of controller-runtime v0.23 does not copy the reply into a typed apply configuration, and with that client a
-// skipped write does not either. Creates, deletes, dry runs, writes to other subresources, and patches with an
-// optimistic lock or a JSON test operation are always sent. Only a hash of each write is kept, never its body.
+// skipped write does not either. A create that was refused as AlreadyExists, and a delete that was refused as NotFound,
+// are skipped too while the cache agrees, and return the same error. Dry runs, writes to other subresources, and
+// patches with an optimistic lock or a JSON test operation are always sent.
 //
-// The cache may be stale, so a skipped Update does not prove that the object is still as you read it. Do not use it as
-// a lock. If the next change to the object comes from another writer and affects more than the status, or if the object
-// is deleted, the request is woken regardless of the rule.
+// The cache may be stale. So before a write that may change something is sent, the writes that the reconcile has
+// skipped are sent after all. If one of them fails, the reconcile's later writes return that error. A skipped Update is
+// still no lock for effects outside the cluster. The request is woken regardless of the rule when someone else changes
+// the object of a skipped write, and once when that write's proof expires.
 func (b *Builder) SkipNoOpWrites() *Builder {
 	b.skipNoOps = true
 	return b

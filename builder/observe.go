@@ -7,8 +7,7 @@ package builder
 // not watch. ObserveOnly needs [Instrument].
 //
 // When and IgnoreOwnWrites drop no events, but scopes, WithPredicates and WithEventFilter still do.
-// Only writes through the manager's client are seen, so changes outside the cluster are not. In a reconcile that the
-// rules would have prevented, each write costs up to two extra reads from the API server.
+// Only writes through the manager's client are seen, so changes outside the cluster are not.
 func (b *Builder) ObserveOnly() *Builder {
 	b.observeOnly = true
 	return b
