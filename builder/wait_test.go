@@ -36,7 +36,7 @@ import (
 	. "github.com/quietwatch/quietwatch/internal/testing/testrig"
 )
 
-const timedOut = "did not deliver the controller's own write"
+const timedOut = "did not show the controller's own write"
 
 // scaler keeps as many ConfigMaps with generated names as a Widget's size says. It counts them from the cache, and
 // writes the count to the status.
@@ -176,7 +176,7 @@ var _ = Describe("a reconcile", func() {
 
 	// The watches are held until the second reconcile has run, so a wait could only end by timing out.
 	DescribeTable("does not wait for an event that cannot come",
-		func(ctx SpecContext, waits bool, write widgetFunc, configure ...func(*manager.Options)) {
+		func(ctx SpecContext, write widgetFunc, configure ...func(*manager.Options)) {
 			child, ran := ConfigMap("child"), make(chan error, 10)
 			child.Labels = map[string]string{"mine": "yes"}
 			Do(ctx, Create(child))
@@ -199,32 +199,46 @@ var _ = Describe("a reconcile", func() {
 				poke(w)
 				err := <-ran
 				poke(w)
-				return errors.Join(err, <-ran)
+				Eventually(ran).Should(Receive(BeNil()))
+				return err
 			})
-			Expect(len(Log.Lines(timedOut)) > 0).To(Equal(waits))
+			Expect(Log.Lines(timedOut)).To(BeEmpty())
 		},
-		Entry("but does for one that can", true, widgetFunc(createChild)),
-		Entry("after a no-op patch", false, func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
+		Entry("after a no-op patch", func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
 			return c.Patch(ctx, ConfigMap("child"), client.RawPatch(types.MergePatchType, []byte(`{}`)))
 		}),
-		Entry("after a dry run", false, func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
+		Entry("after a dry run", func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
 			return errors.Join(c.Delete(ctx, ConfigMap("child"), client.DryRunAll),
 				createChild(ctx, client.NewDryRunClient(c), nil))
 		}),
-		Entry("after a delete by a client that makes dry runs", false,
+		Entry("after a delete by a client that makes dry runs",
 			func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
 				return c.Delete(ctx, ConfigMap("child"))
 			},
 			func(opts *manager.Options) { opts.Client.DryRun = ptr.To(true) }),
-		Entry("in another namespace", false, func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
+		Entry("in another namespace", func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
 			return c.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: Namespace}})
 		}),
-		Entry("of a kind that is not watched", false, func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
+		Entry("of a kind that is not cached", func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
 			return c.Create(ctx, Secret("s"))
 		}),
-		Entry("outside a label selector", false, widgetFunc(createChild),
+		Entry("outside a label selector", widgetFunc(createChild),
 			selecting(cache.ByObject{Label: labels.SelectorFromSet(labels.Set{"mine": "yes"})})),
-		Entry("outside a field selector", false, widgetFunc(createChild),
+		Entry("outside a selector that its namespace inherits", widgetFunc(createChild), func(opts *manager.Options) {
+			mine := labels.SelectorFromSet(labels.Set{"mine": "yes"})
+			opts.Cache.DefaultNamespaces = map[string]cache.Config{Namespace: {LabelSelector: mine}}
+			opts.Cache.ByObject = map[client.Object]cache.ByObject{
+				&corev1.ConfigMap{}: {Namespaces: map[string]cache.Config{Namespace: {}}},
+				&testapi.Widget{}:   {Label: labels.Everything()},
+			}
+		}),
+		Entry("behind a transform that strips versions", func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
+			return c.Patch(ctx, ConfigMap("child"), client.RawPatch(types.MergePatchType, []byte(`{"data":{"a":"b"}}`)))
+		}, selecting(cache.ByObject{Transform: func(in any) (any, error) {
+			in.(client.Object).SetResourceVersion("")
+			return in, nil
+		}})),
+		Entry("outside a field selector", widgetFunc(createChild),
 			selecting(cache.ByObject{Field: fields.OneTermEqualSelector("metadata.name", "child")})),
 	)
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -37,6 +38,15 @@ type heldWrite struct {
 	send    func(context.Context) error
 }
 
+// failed returns the error for the writes that follow this one.
+func (h heldWrite) failed(err error) error {
+	if apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
+		err = errors.New(err.Error()) // Their callers would take that as a fact about their own objects, and ignore it.
+	}
+	return fmt.Errorf("the write was not sent, because an earlier write to %s %s was skipped, and failed when it was "+
+		"sent later: %w", h.id.watch.Kind.Kind, h.id.key, err)
+}
+
 func (s *skipped) noteCall(call noop.Call) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -50,7 +60,8 @@ func (s *skipped) take(wanted func(heldWrite) bool) (h heldWrite, found bool, fa
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if at := slices.IndexFunc(s.held, wanted); at >= 0 && s.failure == nil {
-		h, s.held = s.held[at], append(s.held[:at], s.held[at+1:]...)
+		h = s.held[at]
+		s.held = slices.Delete(s.held, at, at+1)
 		return h, true, nil
 	}
 	return h, false, s.failure
@@ -74,8 +85,7 @@ func (r *run) Preceding(sent *intercept.Write) error {
 		err := h.send(r)
 		s.mu.Lock()
 		if err != nil && (h.refusal == nil || apierrors.ReasonForError(err) != apierrors.ReasonForError(h.refusal)) {
-			s.failure = fmt.Errorf("an earlier write to %s %s was skipped, and failed when it was sent after all: %w",
-				h.id.watch.Kind.Kind, h.id.key, err)
+			s.failure = h.failed(err)
 		}
 		s.resent = h.id
 		s.mu.Unlock()

@@ -4,13 +4,19 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quietwatch/quietwatch/builder"
 )
 
 // The events come one second apart. The next reconcile must not begin while the cache holds the second Secret.
@@ -99,4 +105,78 @@ func TestAWriteAfterLeavingTheSelectorDoesNotStallTheInformer(t *testing.T) {
 			})
 		})
 	}
+}
+
+// creatingOnce reads Secrets, which the controller does not watch, and creates one in its first reconcile.
+func creatingOnce(ctx context.Context, c client.Client, _ string, n int) {
+	if _ = c.List(ctx, &corev1.SecretList{}); n == 0 {
+		_ = c.Create(ctx, plainSecret("first", ""))
+	}
+}
+
+func TestWhatEndsTheWaitForAKindThatIsNotWatched(t *testing.T) {
+	unknowable := map[client.Object]cache.ByObject{&corev1.Secret{}: {Field: fields.OneTermEqualSelector("no.path", "x")}}
+	for name, c := range map[string]struct {
+		selectors map[client.Object]cache.ByObject
+		after     func(*bubble) // a minute
+		ends      float64
+	}{
+		"its event":           {nil, func(b *bubble) { b.show(watch.Added, plainSecret("first", ""), 2) }, 60},
+		"the limit":           {nil, func(*bubble) {}, 120},
+		"an unknown selector": {unknowable, func(*bubble) {}, 5},
+		"a later event of another object": {nil, func(b *bubble) {
+			b.show(watch.Added, &corev1.Secret{ObjectMeta: widget("other").ObjectMeta}, 3)
+		}, 62},
+		"the informer's removal": {nil, func(b *bubble) {
+			_ = b.GetCache().RemoveInformer(context.Background(), &corev1.Secret{})
+		}, 61},
+	} {
+		t.Run(name, func(t *testing.T) {
+			script{cache: cache.Options{ByObject: c.selectors}, reconcile: creatingOnce}.play(t, func(b *bubble, p *poker) {
+				_ = b.GetClient().List(context.Background(), &corev1.SecretList{})
+				b.start = time.Now()
+				b.create("a")
+				p.poke("a", 0)
+				time.Sleep(minute)
+				synctest.Wait()
+				c.after(b)
+				b.expect("a", 0, c.ends)
+			})
+		})
+	}
+}
+
+func TestAGoroutineThatKeepsWritingDoesNotStarveItsRequest(t *testing.T) {
+	var job context.Context
+	script{reconcile: func(ctx context.Context, _ client.Client, _ string, _ int) { job = ctx }}.
+		play(t, func(b *bubble, p *poker) {
+			b.create("a")
+			first := job
+			for i := range 20 { // Each event comes after the next write.
+				_ = b.GetClient().Patch(first, beating(i+1), client.Merge)
+				if i == 5 {
+					p.poke("a", 0)
+				}
+				b.show(watch.Modified, beating(i), i+1)
+				time.Sleep(second)
+			}
+			b.expect("a", 0, 6)
+		})
+}
+
+func TestAStuckHandlerDelaysTheRequestByOneSecond(t *testing.T) {
+	stuck := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
+		time.Sleep(10 * minute)
+		return nil
+	})
+	script{
+		chain:     func(b *builder.Builder) *builder.Builder { return b.Watches(&corev1.Secret{}, stuck) },
+		reconcile: creatingOnce,
+	}.play(t, func(b *bubble, p *poker) {
+		b.create("a")
+		p.poke("a", 0)
+		time.Sleep(10 * second)
+		b.show(watch.Added, plainSecret("first", ""), 2)
+		b.expect("a", 0, 11)
+	})
 }

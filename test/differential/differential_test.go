@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/go-logr/logr"
 	. "github.com/onsi/gomega"
@@ -28,7 +29,12 @@ const (
 	rounds, stepsInRound = 3, 4
 	// seedsAtOnce is above the number of cores, because a seed mostly waits for a relist.
 	seedsAtOnce = 4
+	// stallsEvery is how many seeds there are for each one that begins with a stall of a minute.
+	stallsEvery = 25
 )
+
+// tally counts for one builder. A surplus child is one that was created although there were enough.
+type tally struct{ reconciles, surplus atomic.Int64 }
 
 func TestBothBuildersReachTheSameState(t *testing.T) {
 	log.SetLogger(logr.Discard())
@@ -36,7 +42,9 @@ func TestBothBuildersReachTheSameState(t *testing.T) {
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(func() { NewWithT(t).Expect(env.Stop()).To(Succeed()) })
 
-	var upstreams, ours atomic.Int64
+	installWebhook(t, env)
+
+	var upstreams, ours tally
 	var group errgroup.Group
 	group.SetLimit(seedsAtOnce)
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
@@ -55,15 +63,21 @@ func TestBothBuildersReachTheSameState(t *testing.T) {
 	}
 	_ = group.Wait() // The subtests report their own failures.
 
-	ratio := float64(ours.Load()) / float64(upstreams.Load())
-	t.Logf("%d reconciles upstream and %d here, %.2f times as many", upstreams.Load(), ours.Load(), ratio)
+	theirs, mine := upstreams.reconciles.Load(), ours.reconciles.Load()
+	ratio := float64(mine) / float64(theirs)
+	t.Logf("%d reconciles upstream and %d here, %.2f times as many", theirs, mine, ratio)
+	t.Logf("%d surplus children upstream and %d here, where only a way without Instrument may have any",
+		upstreams.surplus.Load(), ours.surplus.Load())
 	NewWithT(t).Expect(ratio).To(BeNumerically("<=", 1.05))
 }
 
 // play runs a seed's steps against one builder, and returns the state after each round.
-func play(t *testing.T, env *envtest.Environment, seed int, way way, reconciles *atomic.Int64) (states []state) {
+func play(t *testing.T, env *envtest.Environment, seed int, way way, total *tally) (states []state) {
 	t.Run(way.name, func(t *testing.T) {
-		w := newWorld(t, env, rand.New(rand.NewPCG(uint64(seed), 0)), way, reconciles)
+		w := newWorld(t, env, rand.New(rand.NewPCG(uint64(seed), 0)), way, total)
+		if seed%stallsEvery == 0 {
+			w.stall("w0", "stalled", time.Minute)
+		}
 		for range rounds {
 			for range stepsInRound {
 				w.step()

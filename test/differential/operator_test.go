@@ -5,11 +5,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -28,6 +31,10 @@ type habits struct {
 	losesContext bool
 	// pausable says that a predicate on For drops the events of a Widget with the pause label.
 	pausable bool
+	// requeues makes it ask for another run within milliseconds, after it has created or removed a worker.
+	requeues bool
+	// evicts makes its workers Pods, which it removes by eviction. Only upstream's builder watches those.
+	evicts bool
 }
 
 // reconciler gives each Widget a ConfigMap and a status with its value and its Secret's, and as many workers with
@@ -36,7 +43,7 @@ type habits struct {
 type reconciler struct {
 	client.Client
 	habits
-	reconciles *atomic.Int64
+	world *world
 }
 
 // contextless is a client whose callers have forgotten to pass the reconcile's context to their writes.
@@ -62,17 +69,18 @@ func (r reconciler) Reconcile(ctx context.Context, request reconcile.Request) (r
 	if request.Name == tick {
 		return reconcile.Result{}, nil
 	}
-	if r.reconciles.Add(1); r.losesContext {
+	if r.world.total.reconciles.Add(1); r.losesContext {
 		r.Client = contextless{r.Client}
 	}
-	err := r.converge(ctx, request.NamespacedName)
+	var result reconcile.Result
+	err := r.converge(ctx, request.NamespacedName, &result)
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		err = nil
 	}
-	return reconcile.Result{}, err
+	return result, err
 }
 
-func (r reconciler) converge(ctx context.Context, key client.ObjectKey) error {
+func (r reconciler) converge(ctx context.Context, key client.ObjectKey, result *reconcile.Result) error {
 	w, secret := &testapi.Widget{}, &corev1.Secret{}
 	if err := r.Get(ctx, key, w); err != nil {
 		return client.IgnoreNotFound(err)
@@ -81,7 +89,7 @@ func (r reconciler) converge(ctx context.Context, key client.ObjectKey) error {
 		return err
 	}
 	want := r.wanted(w, secret)
-	if err := cmp.Or(r.scale(ctx, w), r.writeChild(ctx, w, want)); err != nil {
+	if err := cmp.Or(r.writeChild(ctx, w, want), r.scale(ctx, w, result)); err != nil {
 		return err
 	}
 	if w.Status.Value == want && w.Status.Phase == w.Labels["note"] && !r.writesAlways {
@@ -131,24 +139,53 @@ func (r reconciler) writeChild(ctx context.Context, w *testapi.Widget, want stri
 	return r.Update(ctx, child)
 }
 
-func (r reconciler) scale(ctx context.Context, w *testapi.Widget) error {
-	var workers corev1.ConfigMapList
-	label := client.MatchingLabels{"worker-of": w.Name}
-	if err := r.List(ctx, &workers, client.InNamespace(w.Namespace), label); err != nil {
+// workers lists the workers of a Widget, by name.
+func (h habits) workers(ctx context.Context, c client.Reader, w *testapi.Widget) (found []client.Object, _ error) {
+	var list client.ObjectList = &corev1.ConfigMapList{}
+	if h.evicts {
+		list = &corev1.PodList{}
+	}
+	if err := c.List(ctx, list, client.InNamespace(w.Namespace), client.MatchingLabels{"worker-of": w.Name}); err != nil {
+		return nil, err
+	}
+	err := meta.EachListItem(list, func(item runtime.Object) error {
+		found = append(found, item.(client.Object))
+		return nil
+	})
+	slices.SortFunc(found, func(a, b client.Object) int { return cmp.Compare(a.GetName(), b.GetName()) })
+	return found, err
+}
+
+func (r reconciler) scale(ctx context.Context, w *testapi.Widget, result *reconcile.Result) error {
+	workers, err := r.workers(ctx, r.Client, w)
+	if err != nil || len(workers) == int(w.Spec.Size) {
 		return err
 	}
-	slices.SortFunc(workers.Items, func(a, b corev1.ConfigMap) int { return cmp.Compare(a.Name, b.Name) })
-	for _, surplus := range workers.Items[min(int(w.Spec.Size), len(workers.Items)):] {
-		if err := r.Delete(ctx, &surplus); client.IgnoreNotFound(err) != nil {
+	if r.requeues {
+		result.RequeueAfter = 5 * time.Millisecond
+	}
+	for _, worker := range workers[min(int(w.Spec.Size), len(workers)):] {
+		if r.evicts {
+			err = r.SubResource("eviction").Create(ctx, worker, &policyv1.Eviction{})
+		} else {
+			err = r.Delete(ctx, worker)
+		}
+		if client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
-	for range int(w.Spec.Size) - len(workers.Items) {
-		worker := &corev1.ConfigMap{}
-		worker.Namespace, worker.GenerateName, worker.Labels = w.Namespace, w.Name+"-", label
+	for range int(w.Spec.Size) - len(workers) {
+		named := metav1.ObjectMeta{
+			Namespace: w.Namespace, GenerateName: w.Name + "-", Labels: map[string]string{"worker-of": w.Name},
+		}
+		var worker client.Object = &corev1.ConfigMap{ObjectMeta: named}
+		if r.evicts {
+			worker = &corev1.Pod{ObjectMeta: named, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "c", Image: "i"}}}}
+		}
 		if err := cmp.Or(ctrl.SetControllerReference(w, worker, r.Scheme()), r.Create(ctx, worker)); err != nil {
 			return err
 		}
+		r.world.countSurplus(w)
 	}
 	return nil
 }

@@ -35,6 +35,8 @@ func (w *world) step() {
 		w.setPause(name, `"yes"`)
 		w.beat(name, false)
 		w.setPause(name, "null")
+	case w.habits.writesAlways && dice%10 == 1:
+		w.changeStamp(name, value)
 	case dice >= 40:
 		w.churn(name)
 	case dice < 10:
@@ -55,13 +57,16 @@ func (w *world) step() {
 	case dice < 37:
 		w.withFault(target, name, value, w.conflictOn(name))
 	case dice < 39:
-		w.landLateWrites() // A new process cannot know of them.
-		w.edit(name, value)
+		w.landLateWrites()                        // A new process cannot know of them.
+		if w.edit(name, value); w.habits.evicts { // No watch would tell it of a Pod whose create lands after the restart.
+			w.Expect(w.settle()).To(Succeed())
+		}
+		w.unanswered.Store(true)
 		w.Expect(w.operator.Stop()).To(Succeed())
 		w.edit(name, value+"b")
 		w.start()
 	default:
-		w.outlastTheWait(name, value)
+		w.stall(name, value, 2*time.Second)
 	}
 }
 
@@ -161,15 +166,15 @@ func (w *world) undoOwnWrite(name, value string) {
 	}
 }
 
-// outlastTheWait holds the children's events for longer than a request waits for its own writes.
-func (w *world) outlastTheWait(name, value string) {
+// stall holds the children's events for so long, while the Widget is edited and needs one more worker.
+func (w *world) stall(name, value string, length time.Duration) {
 	defer w.outputs.HoldWatches()()
 	before := w.widget(name)
 	w.Expect(w.live.Get(w.ctx, client.ObjectKeyFromObject(before), before)).To(Succeed())
 	w.patch(w.widget(name), `{"spec":{"value":%q,"size":%d}}`, value, before.Spec.Size+1)
 	w.giveTimeToConverge(name)
 	w.setValue(name, before.Spec.Value)
-	time.Sleep(5500 * time.Millisecond)
+	time.Sleep(length)
 }
 
 // writeFault strikes the next write to a path.
@@ -199,20 +204,28 @@ func (w *world) breakWrites(rw http.ResponseWriter, r *http.Request, next http.H
 // causeWrite makes an edit that leads to a write to the path. Another write's event would cover for a lost one, so it
 // leads to as few others as it can.
 func (w *world) causeWrite(path, name, value string) {
-	switch widget := w.widget(name); {
+	switch {
 	case strings.HasSuffix(path, "/status"):
-		w.patch(widget, `{"metadata":{"labels":{"note":%q}}}`, value)
+		w.patch(w.widget(name), `{"metadata":{"labels":{"note":%q}}}`, value)
 	case strings.HasSuffix(path, name):
 		w.setValue(name, value)
 	default:
-		w.Expect(w.live.Get(w.ctx, client.ObjectKeyFromObject(widget), widget)).To(Succeed())
-		w.patch(widget, `{"spec":{"size":%d}}`, widget.Spec.Size+1)
+		w.addWorker(name)
 	}
+}
+
+func (w *world) addWorker(name string) {
+	widget := w.widget(name)
+	w.Expect(w.live.Get(w.ctx, client.ObjectKeyFromObject(widget), widget)).To(Succeed())
+	w.patch(widget, `{"spec":{"size":%d}}`, widget.Spec.Size+1)
 }
 
 // withFault causes a write to the path, and breaks it.
 func (w *world) withFault(path, name, value string, strike func(http.ResponseWriter, *http.Request, http.Handler)) {
 	fault := &writeFault{path: path, strike: strike}
+	if path == "/configmaps" {
+		w.unanswered.Store(true)
+	}
 	w.mu.Lock()
 	w.faults = append(w.faults, fault)
 	w.mu.Unlock()

@@ -48,8 +48,11 @@ func twinOf(ours way) way {
 		if ours.habits.pausable {
 			opts = append(opts, ctrlbuilder.WithPredicates(unpaused))
 		}
-		return ctrl.NewControllerManagedBy(mgr).For(&testapi.Widget{}, opts...).Owns(&corev1.ConfigMap{}).
-			Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(referrers)).Complete(r)
+		b := ctrl.NewControllerManagedBy(mgr).For(&testapi.Widget{}, opts...).Owns(&corev1.ConfigMap{})
+		if ours.habits.evicts {
+			b.Owns(&corev1.Pod{})
+		}
+		return b.Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(referrers)).Complete(r)
 	}}
 }
 
@@ -99,7 +102,11 @@ var ways = []way{
 		quiet(nil, tracking, adaptive, skipping)},
 	{"adaptive, skipping, pausable", habits{readsEverything: true, writesAlways: true, pausable: true}, false,
 		quiet(builder.WithPredicates(unpaused), owning(), referring, adaptive, skipping)},
-	{"rules", habits{}, false, quiet(noStatus, owning(noNoise), referring)},
+	{"short requeues, unwatched Pods, evictions", habits{requeues: true, evicts: true}, false,
+		quiet(nil, owning(), referring)},
+	{"skipping, short requeues, unwatched Pods", habits{writesAlways: true, requeues: true, evicts: true}, false,
+		quiet(noStatus, owning(noNoise), referring, skipping)},
+	{"rules, short requeues", habits{requeues: true}, false, quiet(noStatus, owning(noNoise), referring)},
 	{"ignoring own writes", everything, false, quiet(noOwnWrite, owning(noOwnWrite), referring)},
 	{"rules, tracked, ignoring own writes", habits{}, false, quiet(noStatus, owning(noNoise, noOwnWrite), tracking)},
 	{"rules, skipping", habits{writesAlways: true}, false, quiet(noStatus, owning(noNoise), referring, skipping)},

@@ -52,6 +52,12 @@ type world struct {
 	inputs, outputs *testproxy.Proxy
 	relists         int
 
+	total   *tally
+	surplus atomic.Int64
+	// unanswered is true while a create may have had an effect that the operator does not know of.
+	unanswered atomic.Bool
+	waits      bool // for its own writes
+
 	mu     sync.Mutex
 	faults []*writeFault
 	late   []func() // writes that have yet to land
@@ -61,19 +67,24 @@ type world struct {
 type state map[string]result
 
 type result struct {
-	Child, Status, Note string
-	Workers             int64
+	Child, Stamp, Status, Note string
+	Workers                    int64
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-func newWorld(t *testing.T, env *envtest.Environment, random *rand.Rand, way way, reconciles *atomic.Int64) *world {
-	w := &world{WithT: NewWithT(t), ctx: t.Context(), live: env.Client, random: random, habits: way.habits}
+func newWorld(t *testing.T, env *envtest.Environment, random *rand.Rand, way way, total *tally) *world {
+	w := &world{WithT: NewWithT(t), ctx: t.Context(), live: env.Client, random: random, habits: way.habits, total: total}
+	w.waits = !way.plain
 	var err error
 	w.namespace, err = env.NewNamespace(w.ctx)
 	w.Expect(err).NotTo(HaveOccurred())
+	if way.habits.writesAlways {
+		w.patch(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.namespace}}, `{"metadata":{"labels":{%q:"yes"}}}`,
+			stampKey)
+	}
 	for _, proxy := range []**testproxy.Proxy{&w.inputs, &w.outputs} {
 		*proxy, err = testproxy.Start(env.Config)
 		w.Expect(err).NotTo(HaveOccurred())
@@ -101,7 +112,7 @@ func newWorld(t *testing.T, env *envtest.Environment, random *rand.Rand, way way
 		w.operator, err = envtest.NewOperator(config, opts)
 		w.Expect(err).NotTo(HaveOccurred())
 		mgr := w.operator.Manager
-		w.Expect(way.setUp(mgr, reconciler{mgr.GetClient(), way.habits, reconciles})).To(Succeed())
+		w.Expect(way.setUp(mgr, reconciler{mgr.GetClient(), way.habits, w})).To(Succeed())
 		w.Expect(w.operator.Start(w.ctx)).To(Succeed())
 	}
 	t.Cleanup(func() { w.Expect(w.operator.Stop()).To(Succeed()) })
@@ -152,7 +163,8 @@ func (w *world) read() (actual, right state) {
 	var all testapi.WidgetList
 	var children corev1.ConfigMapList
 	var values corev1.SecretList
-	for _, list := range []client.ObjectList{&all, &children, &values} {
+	var pods corev1.PodList
+	for _, list := range []client.ObjectList{&all, &children, &values, &pods} {
 		w.Expect(w.live.List(w.ctx, list, client.InNamespace(w.namespace))).To(Succeed())
 	}
 	actual, right = state{}, state{}
@@ -165,15 +177,32 @@ func (w *world) read() (actual, right state) {
 		got := result{Status: widget.Status.Value, Note: widget.Status.Phase}
 		for _, child := range children.Items {
 			if child.Name == widget.Name {
-				got.Child = child.Data["v"]
+				got.Child, got.Stamp = child.Data["v"], child.Annotations[stampKey]
 			} else if child.Labels["worker-of"] == widget.Name {
 				got.Workers++
 			}
 		}
+		for _, pod := range pods.Items {
+			if pod.Labels["worker-of"] == widget.Name {
+				got.Workers++
+			}
+		}
 		actual[widget.Name] = got
-		right[widget.Name] = result{Child: want, Status: want, Note: widget.Labels["note"], Workers: widget.Spec.Size}
+		right[widget.Name] = result{
+			Child: want, Stamp: stampOf(client.ObjectKeyFromObject(&widget)), Status: want, Note: widget.Labels["note"],
+			Workers: widget.Spec.Size,
+		}
 	}
 	return actual, right
+}
+
+// countSurplus is called after the reconciler has created a worker for this state of a Widget.
+func (w *world) countSurplus(widget *testapi.Widget) {
+	workers, _ := w.habits.workers(w.ctx, w.live, widget) // It fails only when the test is over.
+	if len(workers) > int(widget.Spec.Size) && !w.unanswered.Load() {
+		w.surplus.Add(1)
+		w.total.surplus.Add(1)
+	}
 }
 
 func (w *world) settle() error {
@@ -197,5 +226,8 @@ func (w *world) heal() (settled state) {
 		settled, right = w.read()
 		g.Expect(settled).To(Equal(right))
 	}, patience, 100*time.Millisecond).Should(Succeed())
+	if w.unanswered.Store(false); w.waits {
+		w.Expect(w.surplus.Load()).To(BeZero(), "surplus children")
+	}
 	return settled
 }
