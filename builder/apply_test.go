@@ -61,8 +61,9 @@ var _ = DescribeTableSubtree("a status apply", func(withPhase func(string) runti
 			defer Proxy.HoldWatches()() // A slow machine must not outlast the delay.
 			for _, state := range []string{"down", "ready"} {
 				health.Store(state)
-				pokes <- event.GenericEvent{Object: w}
-				<-ran
+				if pokes <- (event.GenericEvent{Object: w}); state == "down" { // The next reconcile waits for the watch.
+					<-ran
+				}
 			}
 			return nil
 		})

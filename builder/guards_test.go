@@ -75,7 +75,9 @@ var _ = Describe("the guards", func() {
 				for _, state := range []string{"down", "ready"} {
 					health.Store(state)
 					pokes <- event.GenericEvent{Object: w}
-					<-ran
+					if waits := state == "ready" && instrumented && !loseReply; !waits {
+						<-ran
+					}
 				}
 				return nil
 			})

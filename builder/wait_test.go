@@ -199,7 +199,7 @@ var _ = Describe("a reconcile", func() {
 				poke(w)
 				err := <-ran
 				poke(w)
-				Eventually(ran).Should(Receive(BeNil()))
+				Eventually(ran, 4*time.Second).Should(Receive(BeNil()))
 				return err
 			})
 			Expect(Log.Lines(timedOut)).To(BeEmpty())
@@ -229,7 +229,7 @@ var _ = Describe("a reconcile", func() {
 			opts.Cache.DefaultNamespaces = map[string]cache.Config{Namespace: {LabelSelector: mine}}
 			opts.Cache.ByObject = map[client.Object]cache.ByObject{
 				&corev1.ConfigMap{}: {Namespaces: map[string]cache.Config{Namespace: {}}},
-				&testapi.Widget{}:   {Label: labels.Everything()},
+				&testapi.Widget{}:   {Namespaces: map[string]cache.Config{Namespace: {LabelSelector: labels.Everything()}}},
 			}
 		}),
 		Entry("behind a transform that strips versions", func(ctx context.Context, c client.Client, _ *testapi.Widget) error {

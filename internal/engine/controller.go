@@ -105,7 +105,7 @@ func New(mgr manager.Manager, config Config) (controller.Controller, error) {
 	})
 	c.journal = journal.New(c.name, c.observeOnly, c.postponer.Matters)
 	c.identity = enqueue.Controller{Name: c.name, WakeAll: wakeAll(c.primary)}
-	c.waits.controller = c
+	c.waits.controller, c.waits.gone = c, lru.New(rememberedDeletions)
 	c.gate = newGate(c.name, c.admission)
 	c.watches.Store(&[]*Watch{})
 	if c.pacer.AllowAnnotations {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,7 +29,7 @@ func (r *run) follow(sent *intercept.Write, writer postpone.Writer) (done func(i
 	c := r.controller
 	r.wrote.Store(true)
 	counts := r.unwanted != nil && writer != postpone.Claimed && storesState(sent) && r.isUnexcused()
-	w, turn := c.describe(sent, writer), c.waits.turn()
+	w, turn := c.describe(sent, writer), c.waits.prepare(sent)
 	var ledgers []func()
 	if sent.Verb != intercept.Act {
 		for _, watch := range c.watchesOf(sent) {
@@ -132,6 +133,10 @@ func kindOf(owner metav1.OwnerReference) schema.GroupKind {
 // claimant is a reconcile that is likely to have made a write without its context.
 type claimant struct{ *run }
 
+func (c claimant) Preceding(_ context.Context, sent *intercept.Write) error {
+	return c.run.Preceding(c.run, sent)
+}
+
 func (c claimant) Writing(sent *intercept.Write) func(intercept.Reply) {
 	return c.follow(sent, postpone.Claimed)
 }
@@ -142,11 +147,11 @@ type bystanders struct {
 	runs       []*run
 }
 
-func (bystanders) Preceding(*intercept.Write) error { return nil }
+func (bystanders) Preceding(context.Context, *intercept.Write) error { return nil }
 
 func (b bystanders) Writing(sent *intercept.Write) func(intercept.Reply) {
 	c := b.controller
-	w, turn := c.describe(sent, postpone.Manager), c.waits.turn()
+	w, turn := c.describe(sent, postpone.Manager), c.waits.prepare(sent)
 	return func(reply intercept.Reply) {
 		c.complete(w, reply)
 		for _, r := range b.runs {

@@ -36,6 +36,28 @@ type heldWrite struct {
 	expires time.Time // its proof does
 	refusal error
 	send    func(context.Context) error
+
+	state     string // on which its proof rests
+	confirmed bool   // a later update has shown that the object was in that state
+}
+
+func (h heldWrite) shares(sent *intercept.Write) bool {
+	key := h.id.watch.keyOf(sent.Key)
+	return h.id.watch.Kind.GroupKind() == sent.Kind.GroupKind() && key.Name == h.id.key.Name &&
+		(key.Namespace == h.id.key.Namespace || key.Namespace == "")
+}
+
+func (h heldWrite) lockedBy(sent *intercept.Write) bool {
+	return h.shares(sent) && sent.Verb == intercept.Update && sent.Version == h.state
+}
+
+// confirm is called after a write has succeeded.
+func (s *skipped) confirm(sent *intercept.Write) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, h := range s.held {
+		s.held[i].confirmed = h.confirmed || h.lockedBy(sent)
+	}
 }
 
 // failed returns the error for the writes that follow this one.
@@ -68,7 +90,7 @@ func (s *skipped) take(wanted func(heldWrite) bool) (h heldWrite, found bool, fa
 }
 
 // Preceding implements intercept.Follower. It sends the writes that the reconcile has skipped so far.
-func (r *run) Preceding(sent *intercept.Write) error {
+func (r *run) Preceding(ctx context.Context, sent *intercept.Write) error {
 	c, s := r.controller, &r.skipped
 	if !c.skipsNoOps || sent.Resent || !storesState(sent) {
 		return nil
@@ -76,15 +98,19 @@ func (r *run) Preceding(sent *intercept.Write) error {
 	s.sending.Lock()
 	defer s.sending.Unlock()
 	idle, ownStatus := sync.OnceValue(func() bool { return c.habits.WasIdle(sent) }), r.writesOwnStatus(sent)
-	wanted := func(h heldWrite) bool { return !idle() && !(ownStatus && c.habits.IsRoutine(r.request, h.call)) }
+	wanted := func(h heldWrite) bool {
+		// A write must not be sent after a later one to its object. If that one has a lock, it need not be sent at all.
+		return !h.confirmed &&
+			(h.shares(sent) && !h.lockedBy(sent) || !idle() && (!ownStatus || !c.habits.IsRoutine(r.request, h.call)))
+	}
 	for {
 		h, found, failure := s.take(wanted)
 		if !found {
 			return failure
 		}
-		err := h.send(r)
+		err := h.send(ctx)
 		s.mu.Lock()
-		if err != nil && (h.refusal == nil || apierrors.ReasonForError(err) != apierrors.ReasonForError(h.refusal)) {
+		if err != nil && !s.closed && (h.refusal == nil || apierrors.ReasonForError(err) != apierrors.ReasonForError(h.refusal)) {
 			s.failure = h.failed(err)
 		}
 		s.resent = h.id
@@ -103,7 +129,7 @@ func (r *run) endSkipping(failed, retried bool) {
 	c, s := r.controller, &r.skipped
 	s.mu.Lock()
 	held, calls, resent := s.held, s.calls, s.resent
-	s.held, s.calls, s.closed = nil, nil, true
+	s.held, s.calls, s.failure, s.closed = nil, nil, nil, true
 	s.mu.Unlock()
 	for _, h := range held {
 		c.journal.Wrote(h.id.watch.Kind.GroupKind(), journal.Skipped)

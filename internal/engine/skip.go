@@ -76,6 +76,7 @@ func (r *run) Skipping(ctx context.Context, sent *intercept.Write) *intercept.An
 	r.skipped.calls = append(r.skipped.calls, call)
 	r.skipped.held = append(r.skipped.held, heldWrite{
 		id: objectID{w, key}, call: call, expires: proof.Expires(), refusal: proof.Refusal, send: sent.Hold(),
+		state: state,
 	})
 	if !proof.Fills {
 		cached = nil
@@ -86,6 +87,9 @@ func (r *run) Skipping(ctx context.Context, sent *intercept.Write) *intercept.An
 // learn remembers a write if the API server has shown that it changes nothing.
 func (r *run) learn(w *written) {
 	c := r.controller
+	if w.reply.Err == nil && !w.Resent {
+		r.skipped.confirm(w.Write)
+	}
 	var call noop.Call
 	idle := noop.Skippable(w.Write) && (w.result == journal.Unchanged || w.result == journal.Refused)
 	if idle {

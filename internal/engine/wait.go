@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -19,6 +20,8 @@ const (
 	reviewInterval = time.Second
 	// maxQueued is how long a request that fell due is expected to take to reach a worker.
 	maxQueued = time.Hour
+	// rememberedDeletions limits waits.gone. Past it, a request waits until the informer gets a later event.
+	rememberedDeletions = 128
 )
 
 // waits keeps each request from being reconciled while a cache is known to lack its writes. It looks at the informers
@@ -29,6 +32,7 @@ type waits struct {
 	listening  sync.Map // *intercept.Informer to a function that begins to listen, once
 
 	mu       sync.Mutex
+	gone     *lru.Cache                            // cachedID to the version of its deletion, which may come before the reply to its write
 	objects  compact.Map[cachedID, []*expectation] // in the order of their replies
 	requests compact.Map[reconcile.Request, *waiter]
 }
@@ -67,8 +71,18 @@ func (w *waiter) free() bool {
 // turn returns a number that is higher than all before it.
 func (ws *waits) turn() uint64 { return ws.turns.Add(1) }
 
+// prepare is called before a write is sent, and returns its turn.
+func (ws *waits) prepare(sent *intercept.Write) uint64 {
+	for _, informer := range ws.controller.informersOf(sent) {
+		if informer.Working() {
+			ws.listen(informer)
+		}
+	}
+	return ws.turn()
+}
+
 func (ws *waits) add(e expectation) {
-	ws.listen(e.id.informer)
+	ws.listen(e.id.informer) // It may have synced since the write was sent.
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	earlier := ws.objects.Get(e.id)
@@ -77,7 +91,8 @@ func (ws *waits) add(e expectation) {
 	} else if e.version == "" && e.uid == "" { // The cache may hold a successor by now.
 		e.unsure = true
 	}
-	if e.metBy(e.id.informer.Peek(e.id.key), len(earlier) == 0) {
+	if gone, known := ws.gone.Get(e.id); known && e.reachedBy(gone.(string)) ||
+		e.metBy(e.id.informer.Peek(e.id.key), len(earlier) == 0) {
 		return
 	}
 	w := ws.requests.Get(e.request)
@@ -94,19 +109,23 @@ func (ws *waits) listen(informer *intercept.Informer) {
 	begin, known := ws.listening.Load(informer)
 	if !known {
 		begin, _ = ws.listening.LoadOrStore(informer, sync.OnceFunc(func() {
-			informer.Listen(ws.controller.lifetime, &intercept.Listener{Stored: func(obj client.Object, tombstone bool) {
-				ws.stored(cachedID{informer, client.ObjectKeyFromObject(obj)}, obj, tombstone)
-			}})
+			informer.Listen(ws.controller.lifetime, &intercept.Listener{
+				Stored: func(obj client.Object, deleted, tombstone bool) {
+					ws.stored(cachedID{informer, client.ObjectKeyFromObject(obj)}, obj, deleted, tombstone)
+				},
+			})
 		}))
 	}
 	begin.(func())()
 }
 
 // stored is called after an informer has stored or deleted an object.
-func (ws *waits) stored(id cachedID, obj client.Object, tombstone bool) {
-	ws.mu.Lock()
+func (ws *waits) stored(id cachedID, obj client.Object, deleted, tombstone bool) {
+	if ws.mu.Lock(); deleted {
+		ws.gone.Add(id, obj.GetResourceVersion())
+	}
 	freed := ws.settle(id, func(e *expectation) bool {
-		return e.reachedBy(obj) || tombstone && e.version != "" && e.uid == obj.GetUID()
+		return e.reachedBy(obj.GetResourceVersion()) || tombstone && e.version != "" && e.uid == obj.GetUID()
 	})
 	ws.mu.Unlock()
 	ws.release(freed)
@@ -199,6 +218,11 @@ func (ws *waits) report(e *expectation, w *waiter) {
 	details := []any{"kind", informer.String(), "object", e.id.key, "request", e.request.NamespacedName}
 	switch {
 	case !informer.Delivering() || e.passed:
+	case e.unsure: // The informer may be healthy, so other writes are still awaited.
+		if !time.Now().Before(e.deadline()) && !informer.Slow.Swap(true) {
+			log.Info("The cache did not show the controller's own write in time. Its selectors may leave that object out",
+				details...)
+		}
 	case !time.Now().Before(e.deadline()):
 		informer.Stalled.Store(true)
 		log.Info("The cache did not show the controller's own write in time. Reconciles may read a stale cache until its "+

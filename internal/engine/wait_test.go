@@ -152,7 +152,8 @@ func TestAGoroutineThatKeepsWritingDoesNotStarveItsRequest(t *testing.T) {
 		play(t, func(b *bubble, p *poker) {
 			b.create("a")
 			first := job
-			for i := range 20 { // Each event comes after the next write.
+			_ = b.GetClient().Patch(first, beating(1), client.Merge)
+			for i := 1; i < 20; i++ { // Each event comes after the next write.
 				_ = b.GetClient().Patch(first, beating(i+1), client.Merge)
 				if i == 5 {
 					p.poke("a", 0)
@@ -160,7 +161,7 @@ func TestAGoroutineThatKeepsWritingDoesNotStarveItsRequest(t *testing.T) {
 				b.show(watch.Modified, beating(i), i+1)
 				time.Sleep(second)
 			}
-			b.expect("a", 0, 6)
+			b.expect("a", 0, 5)
 		})
 }
 

@@ -39,7 +39,7 @@ type written struct {
 	// before is the object as it was cached when the write was sent, or nil. Watch is the watch that had it, or nil.
 	before client.Object
 	watch  *Watch
-	// doomed has the cached objects that a DeleteAllOf selects, for each informer.
+	// doomed has the objects that a DeleteAllOf selects, for each informer that holds them or is about to.
 	doomed map[*intercept.Informer][]client.Object
 
 	// The rest is set once the write has returned.
@@ -56,7 +56,7 @@ func (c *Controller) describe(sent *intercept.Write, writer postpone.Writer) *wr
 	if sent.All != nil {
 		w.doomed = map[*intercept.Informer][]client.Object{}
 		for _, informer := range c.informersOf(sent) {
-			w.doomed[informer] = informer.PeekAll(sent.All)
+			w.doomed[informer] = append(informer.PeekAll(sent.All), c.waits.uncached(informer, sent.All)...)
 		}
 	}
 	return w

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -43,7 +44,7 @@ type Listener struct {
 	Returned func()
 	// Stored is called when the cache has stored or deleted an object, however slow the informer's other handlers are.
 	// Tombstone is true if a relist has found the object gone.
-	Stored func(obj client.Object, tombstone bool)
+	Stored func(obj client.Object, deleted, tombstone bool)
 }
 
 // Informer returns the state of an informer that is running or about to start. If c is nil, the state is not shared.
@@ -119,13 +120,19 @@ func (i *Informer) PeekAll(o *client.ListOptions) (found []client.Object) {
 		return nil
 	}
 	_ = meta.EachListItem(list, func(item runtime.Object) error {
-		obj := item.(client.Object)
-		if matches, known := i.cache.matches(i.key.Kind, obj, o.FieldSelector); matches && known {
+		if obj := item.(client.Object); i.Matches(obj, o) {
 			found = append(found, obj)
 		}
 		return nil
 	})
 	return found
+}
+
+// Matches reports whether these options are known to select obj.
+func (i *Informer) Matches(obj client.Object, o *client.ListOptions) bool {
+	matches, known := i.cache.matches(i.key.Kind, obj, o.FieldSelector)
+	return matches && known && (o.Namespace == "" || obj.GetNamespace() == "" || obj.GetNamespace() == o.Namespace) &&
+		firstSet(o.LabelSelector, labels.Everything()).Matches(labels.Set(obj.GetLabels()))
 }
 
 // ShowsDeletions is false if a transform or a user's NewCache may hide that an object is terminating.
@@ -154,7 +161,7 @@ func (i *Informer) Listen(ctx context.Context, l *Listener) {
 
 // follow adds the library's own handler. Only the kinds that are written need one.
 func (i *Informer) follow() {
-	stored := func(event any) {
+	stored := func(event any, deleted bool) {
 		tombstone, isTombstone := event.(toolscache.DeletedFinalStateUnknown)
 		if isTombstone {
 			event = tombstone.Obj
@@ -163,7 +170,7 @@ func (i *Informer) follow() {
 		i.Slow.Store(false)
 		for _, l := range i.listeners.all() {
 			if obj, ok := event.(client.Object); ok && l.Stored != nil {
-				l.Stored(obj, isTombstone)
+				l.Stored(obj, deleted, isTombstone)
 			}
 		}
 	}
@@ -172,10 +179,10 @@ func (i *Informer) follow() {
 		_, err = informer.AddEventHandlerWithResyncPeriod(toolscache.ResourceEventHandlerDetailedFuncs{
 			AddFunc: func(obj any, replayed bool) {
 				if !replayed {
-					stored(obj)
+					stored(obj, false)
 				}
 			},
-			UpdateFunc: func(_, obj any) { stored(obj) }, DeleteFunc: stored,
+			UpdateFunc: func(_, obj any) { stored(obj, false) }, DeleteFunc: func(obj any) { stored(obj, true) },
 		}, 0)
 	}
 	if err != nil { // It is stopping.

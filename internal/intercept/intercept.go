@@ -19,7 +19,7 @@ import (
 // Follower follows the writes of one reconcile. It is called from whichever goroutines the reconcile uses.
 type Follower interface {
 	// Preceding is called before a write is sent. If it returns an error, the write fails with that.
-	Preceding(w *Write) error
+	Preceding(ctx context.Context, w *Write) error
 	// Writing is called next, and done after the write has returned.
 	Writing(w *Write) (done func(Reply))
 }

@@ -116,7 +116,7 @@ func (c *observedClient) exchange(ctx context.Context, w *Write, x exchange) err
 		}
 	}
 	for _, f := range followers {
-		if err := f.Preceding(w); err != nil {
+		if err := f.Preceding(ctx, w); err != nil {
 			return err
 		}
 	}
