@@ -115,7 +115,7 @@ var _ = Describe("the page and the metrics", func() {
 		for _, result := range []string{"changed", "unchanged", "skipped", "conflict", "failed"} {
 			Expect(scrape()).To(metric("writes", fmt.Sprintf("$,result=%q", result), 1))
 		}
-		Expect(get(page, "/")).To(ContainSubstring("<td>ConfigMap<td>1<td>0<td>0<td>0<td>1"))
+		Expect(get(page, "/")).To(ContainSubstring("<td>ConfigMap<td>1<td>0<td>0<td>0<td>0<td>1"))
 	})
 
 	It("count postponed events, and show the paths that repeat", func(ctx SpecContext) {
