@@ -232,12 +232,6 @@ var _ = Describe("a reconcile", func() {
 				&testapi.Widget{}:   {Namespaces: map[string]cache.Config{Namespace: {LabelSelector: labels.Everything()}}},
 			}
 		}),
-		Entry("behind a transform that strips versions", func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
-			return c.Patch(ctx, ConfigMap("child"), client.RawPatch(types.MergePatchType, []byte(`{"data":{"a":"b"}}`)))
-		}, selecting(cache.ByObject{Transform: func(in any) (any, error) {
-			in.(client.Object).SetResourceVersion("")
-			return in, nil
-		}})),
 		Entry("outside a field selector", widgetFunc(createChild),
 			selecting(cache.ByObject{Field: fields.OneTermEqualSelector("metadata.name", "child")})),
 	)

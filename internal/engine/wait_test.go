@@ -181,3 +181,21 @@ func TestAStuckHandlerDelaysTheRequestByOneSecond(t *testing.T) {
 		b.expect("a", 0, 11)
 	})
 }
+
+func TestNothingWaitsForAnInformerThatStripsVersions(t *testing.T) {
+	strip := func(in any) (any, error) {
+		in.(client.Object).SetResourceVersion("")
+		return in, nil
+	}
+	script{
+		chain: owningSecrets, objects: []client.Object{plainSecret("first", "1")},
+		cache: cache.Options{ByObject: map[client.Object]cache.ByObject{&corev1.Secret{}: {Transform: strip}}},
+		reconcile: func(ctx context.Context, c client.Client, _ string, _ int) {
+			_ = c.Patch(ctx, plainSecret("first", ""), client.Merge)
+		},
+	}.play(t, func(b *bubble, p *poker) {
+		b.create("a")
+		p.poke("a", 0)
+		b.expect("a", 0, 0)
+	})
+}
