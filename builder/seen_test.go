@@ -94,7 +94,8 @@ var _ = DescribeTable("a reconcile after a short RequeueAfter sees", func(ctx Sp
 	}),
 	Entry("a typed create in the informer of the metadata", seenWrite{
 		object: func(context.Context) client.Object {
-			return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, ObjectMeta: Meta("s")}
+			kind := metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}
+			return &metav1.PartialObjectMetadata{TypeMeta: kind, ObjectMeta: Meta("s")}
 		},
 		write: func(ctx context.Context, c client.Client, _ client.Object) error { return c.Create(ctx, Secret("s")) },
 		shows: present,

@@ -165,7 +165,8 @@ func BenchmarkEventInBacklog(b *testing.B) {
 		mgr, handled, version := testcache.New(b, opts), make(chan struct{}), 0
 		var events atomic.Int64
 		each := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, pod client.Object) []reconcile.Request {
-			if v, _ := strconv.ParseInt(pod.GetResourceVersion(), 10, 64); v%pods == 0 && events.Swap(max(v, events.Load())) < v {
+			v, _ := strconv.ParseInt(pod.GetResourceVersion(), 10, 64)
+			if v%pods == 0 && events.Swap(max(v, events.Load())) < v {
 				handled <- struct{}{}
 			}
 			return []reconcile.Request{{NamespacedName: client.ObjectKeyFromObject(pod)}}

@@ -122,7 +122,8 @@ var _ = Describe("on the API server", func() {
 		Start(ctx, op)
 		quiet := HaveField("Err", BeNil())
 		Expect(Step(ctx, op, Create(w)).Reconciles).To(
-			HaveExactElements(quiet, quiet, quiet, quiet, Not(quiet), quiet, quiet), "the last one follows the write that succeeded")
+			HaveExactElements(quiet, quiet, quiet, quiet, Not(quiet), quiet, quiet),
+			"the last one follows the write that succeeded")
 		Expect(Log.Lines("Retrying after a conflict")).To(And(HaveLen(4), HaveEach(ContainSubstring(`"level":"debug"`))))
 	})
 

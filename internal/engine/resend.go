@@ -110,7 +110,8 @@ func (r *run) Preceding(ctx context.Context, sent *intercept.Write) error {
 		}
 		err := h.send(ctx)
 		s.mu.Lock()
-		if err != nil && !s.closed && (h.refusal == nil || apierrors.ReasonForError(err) != apierrors.ReasonForError(h.refusal)) {
+		refusedAgain := h.refusal != nil && apierrors.ReasonForError(err) == apierrors.ReasonForError(h.refusal)
+		if err != nil && !refusedAgain && !s.closed {
 			s.failure = h.failed(err)
 		}
 		s.resent = h.id

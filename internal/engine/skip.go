@@ -113,7 +113,7 @@ func (r *run) learn(w *written) {
 		proof.State = intercept.Present
 	case w.Verb == intercept.Delete:
 		proof.State = intercept.Absent
-	case object.Version(cached) != w.reply.Version || noop.IsConditional(w.Write) || !noop.StandsFor(cached, w.reply.Object):
+	case object.Version(cached) != w.reply.Version, noop.IsConditional(w.Write), !noop.StandsFor(cached, w.reply.Object):
 		return
 	default:
 		proof.State, proof.Fills = w.reply.Version, w.reply.Filled()

@@ -31,8 +31,9 @@ type waits struct {
 	turns      atomic.Uint64
 	listening  sync.Map // *intercept.Informer to a function that begins to listen, once
 
-	mu       sync.Mutex
-	gone     *lru.Cache                            // cachedID to the version of its deletion, which may come before the reply to its write
+	mu sync.Mutex
+	// gone maps a cachedID to the version of its deletion, which may come before the reply to its write.
+	gone     *lru.Cache
 	objects  compact.Map[cachedID, []*expectation] // in the order of their replies
 	requests compact.Map[reconcile.Request, *waiter]
 }

@@ -53,7 +53,8 @@ func deleteCall(o *metav1.DeleteOptions, obj client.Object) call {
 
 func (c *observedClient) Create(ctx context.Context, obj client.Object, opts ...client.CreateOption) error {
 	o := (&client.CreateOptions{}).ApplyOptions(opts)
-	made := call{verb: Create, dryRun: o.DryRun, options: func() runtime.Object { return o.AsCreateOptions() }, object: obj}
+	options := func() runtime.Object { return o.AsCreateOptions() }
+	made := call{verb: Create, dryRun: o.DryRun, options: options, object: obj}
 	return c.write(ctx, made, func(ctx context.Context, obj client.Object, _ client.Patch) error {
 		return c.Client.Create(ctx, obj, opts...)
 	})

@@ -34,8 +34,8 @@ type Traffic struct {
 	replied [4096]uint64
 }
 
-// target identifies the object of a write. It has no namespace if a namespaced client is still to fill that in. A target
-// without a name means all objects of the kind.
+// target identifies the object of a write. It has no namespace if a namespaced client is still to fill that in. A
+// target without a name means all objects of the kind.
 type target struct {
 	kind schema.GroupKind
 	key  client.ObjectKey

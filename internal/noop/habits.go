@@ -16,7 +16,8 @@ import (
 const maxRoutine = 1024
 
 // Habits records what one controller does again and again, for any kind. That decides which skipped writes must be
-// sent after all, and when a request skips nothing. A Cause says why a request is woken. The zero value is ready to use.
+// sent after all, and when a request skips nothing. A Cause says why a request is woken.
+// The zero value is ready to use.
 type Habits[Cause any] struct {
 	mu       sync.Mutex
 	idle     compact.Map[uint64, []idleCall] // by slotOf

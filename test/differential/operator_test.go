@@ -180,7 +180,8 @@ func (r reconciler) scale(ctx context.Context, w *testapi.Widget, result *reconc
 		}
 		var worker client.Object = &corev1.ConfigMap{ObjectMeta: named}
 		if r.evicts {
-			worker = &corev1.Pod{ObjectMeta: named, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "c", Image: "i"}}}}
+			containers := []corev1.Container{{Name: "c", Image: "i"}}
+			worker = &corev1.Pod{ObjectMeta: named, Spec: corev1.PodSpec{Containers: containers}}
 		}
 		if err := cmp.Or(ctrl.SetControllerReference(w, worker, r.Scheme()), r.Create(ctx, worker)); err != nil {
 			return err
