@@ -177,6 +177,39 @@ var _ = Describe("a reconcile that skips writes", func() {
 		Expect(sends(ctx, createA, deleteGone)).To(Equal([]string{"POST configmaps", "DELETE gone"}))
 	})
 
+	It("counts a delete of a terminating Pod as a change only if it shortens the grace period", func(ctx SpecContext) {
+		Expect(c.List(ctx, &corev1.PodList{})).To(Succeed())
+		Step(ctx, op, Create(scheduledPod()), Delete(scheduledPod()))
+		before := writesCounted()
+		sends(ctx, func(ctx context.Context) error { return c.Delete(ctx, scheduledPod()) })
+		before["unchanged"]++
+		Expect(writesCounted()).To(Equal(before))
+		sends(ctx, func(ctx context.Context) error { return c.Delete(ctx, scheduledPod(), client.GracePeriodSeconds(0)) })
+		before["changed"]++
+		Expect(writesCounted()).To(Equal(before))
+	})
+
+	It("skips while a write to the same name in another namespace is in flight", func(ctx SpecContext) {
+		sends(ctx, update("a"))
+		arrived, release, finished := make(chan struct{}), make(chan struct{}), make(chan error)
+		Proxy.Intercept(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+			if r.Method == http.MethodDelete {
+				close(arrived)
+				<-release
+			}
+			next.ServeHTTP(rw, r)
+		})
+		namesake := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "a"}}
+		go func() { finished <- client.IgnoreNotFound(c.Delete(ctx, namesake)) }()
+		<-arrived
+		before := writesCounted()["skipped"]
+		once(update("a"))
+		close(release)
+		Expect(<-finished).To(Succeed())
+		Step(ctx, op)
+		Expect(writesCounted()["skipped"]).To(Equal(before + 1))
+	})
+
 	It("is not woken by a conflict between field managers", func(ctx SpecContext) {
 		Do(ctx, Edit(w, func() { w.Spec.Value = "the user's" }))
 		Step(ctx, op)

@@ -170,6 +170,17 @@ var _ = Describe("ObserveOnly", func() {
 		Expect(report(page, Namespace)).To(And(HaveField("WouldSave", uint64(3)), HaveField("Reconciles", uint64(4))))
 	})
 
+	It("takes an Event for no miss", func(ctx SpecContext) {
+		b := widgets(op, noStatus)
+		observe(ctx, b, withWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
+			event := &corev1.Event{InvolvedObject: corev1.ObjectReference{Namespace: Namespace}}
+			event.Namespace, event.GenerateName = Namespace, "event-"
+			return errors.Join(c.Create(ctx, event), c.Status().Update(ctx, w))
+		}))
+		Expect(Step(ctx, op, Beat(w))).To(RunTimes(1))
+		expectNoFinding()
+	})
+
 	It("does not blame a patch for what someone else wrote just before it", func(ctx SpecContext) {
 		b := widgets(op, noStatus)
 		observe(ctx, b, withWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {

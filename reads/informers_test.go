@@ -149,15 +149,21 @@ var _ = Describe("tracked reads", func() {
 			return nil
 		}
 
-		It("keep to their namespace once it has arrived", func(ctx SpecContext) {
+		DescribeTable("keep to their namespace once it has arrived", func(ctx SpecContext, option func(*manager.Options)) {
 			far := Unstructured(kind, "far")
 			far.SetNamespace(Must(Env.NewNamespace(ctx)))
-			op := startTracking(ctx, NewOperator(cachingUnstructured, AlsoCaching(far.GetNamespace())), list)
+			op := startTracking(ctx, NewOperator(cachingUnstructured, AlsoCaching(far.GetNamespace()), option), list)
 			Do(ctx, Install(crd))
 			Eventually(served.Load).Should(BeTrue())
 			Expect(Step(ctx, op, Create(far))).To(envtest.BeQuiet())
 			Expect(Step(ctx, op, Create(Unstructured(kind, "near")))).To(WakeOnly("widget", w))
-		})
+		},
+			Entry("by default", func(*manager.Options) {}),
+			OnNewest(Entry("beside upstream's read-your-writes option", func(opts *manager.Options) {
+				ReadYourWrites(opts)
+				opts.Client.Cache.Unstructured = true
+			})),
+		)
 
 		It("stop asking for it when no request depends on it, and start again", func(ctx SpecContext) {
 			op := startTracking(ctx, NewOperator(cachingUnstructured), list)
