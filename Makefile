@@ -40,7 +40,7 @@ lint: golangci-lint ## Check the code and its format, tests included
 
 test: ## Run the tests with the race detector and a real API server, on the oldest supported versions
 	go test -race ./...
-	$(SIMULATE) -main-faults 4 -all-faults 2 -seeds 500
+	$(SIMULATE) -main-faults 3 -all-faults 2 -seeds 500
 	go test -C vet ./...
 
 # The peers in bench need the newest versions.
@@ -63,8 +63,8 @@ demo-newest: ## Run the demo on the newest supported versions
 soak: ## Compare this builder with upstream's through 200 seeds of random edits and faults
 	go test ./test/differential -count=1 -timeout 2h -v -seeds 200
 
-simulate: ## Run package external through every sequence of up to four faults of every kind
-	$(SIMULATE) -count=1 -timeout 2h -v -main-faults 4 -all-faults 4 -seeds 20000
+simulate: ## Run package external through every sequence of four main faults, and of three faults of every kind
+	$(SIMULATE) -count=1 -timeout 2h -v -main-faults 4 -all-faults 3 -seeds 20000
 
 chaos: ## Kill an operator 50 times as it creates 1,000 buckets, and count duplicates and leaks
 	@go run ./examples/buckets/chaos

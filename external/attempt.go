@@ -7,12 +7,10 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/quietwatch/quietwatch/internal/object"
-	"github.com/quietwatch/quietwatch/internal/report"
 	"github.com/quietwatch/quietwatch/pacing"
 )
 
@@ -28,35 +26,63 @@ type permit struct {
 	first   bool      // the attempt has not been made before
 }
 
+// beginFirst is begin for an object whose record could have been lost without a trace.
+func (v *visit[T]) beginFirst(ctx context.Context) (string, error) {
+	attempt := v.firstAttempt(v.obj)
+	if v.finder == nil {
+		return v.begin(ctx, attempt)
+	}
+	id, err := v.find(ctx, attempt)
+	if err != nil {
+		return "", err
+	} else if id == "" {
+		return v.begin(ctx, attempt)
+	}
+	// A Finder that ignores the attempt may have found someone else's resource of the same name.
+	found := record{attempt, id, id}
+	if other, err := v.find(ctx, newAttempt(v.obj)); err != nil {
+		return "", err
+	} else if other != "" && v.repeatable {
+		return v.begin(ctx, attempt)
+	} else if other != "" {
+		found = record{attempt: untraceableAttempt(v.obj)}
+	}
+	if err := v.write(ctx, found); err != nil {
+		return "", err
+	}
+	return v.create(ctx)
+}
+
 // begin stores a new attempt and makes it. Of all who hold one version of the object, the lock lets one through.
-func (g *Guard[T]) begin(ctx context.Context, obj T, n *notes) (string, error) {
-	if object.Terminating(obj) {
-		*n = notes{}
+func (v *visit[T]) begin(ctx context.Context, attempt string) (string, error) {
+	if object.Terminating(v.obj) {
 		return "", nil
 	}
-	copied := annotation(obj, CreateAttemptAnnotation) != recordOf(obj).attempt
-	earlier := annotation(obj, createdAnnotation)
-	p := permit{attempt: newAttempt(obj), asked: time.Now(), first: true}
-	if err := write(ctx, g.client, obj, record{attempt: p.attempt}); err != nil {
-		if !apierrors.IsConflict(err) {
-			n.outcome = &outcome{attempt: p.attempt, asked: p.asked} // It may have been stored, and was not made.
+	other, found := v.saved(v.stored)
+	copied := annotation(v.stored, v.attemptKey) != v.annotated(v.stored).attempt || found == inherited && other.pending()
+	earlier := annotation(v.stored, v.createdKey)
+	p, version := permit{attempt: attempt, asked: time.Now(), first: true}, v.stored.GetResourceVersion()
+	if err := v.write(ctx, record{attempt: attempt}); err != nil {
+		// It may have been stored, and was not made. But another replica may have stored the same first attempt.
+		if (!apierrors.IsConflict(err) || v.stored.GetResourceVersion() != version) && attempt != v.firstAttempt(v.obj) {
+			v.outcome = &outcome{attempt: attempt, asked: p.asked}
 		}
 		return "", err
 	}
 	if earlier != "" {
-		g.warn(ctx, obj, reasonOrphaned,
+		v.warn(ctx, eventOrphaned,
 			fmt.Sprintf("The object no longer names the outside resource %q, so another one is created", earlier))
 	} else if copied {
-		g.warn(ctx, obj, "ForeignAttempt", "The object came with another object's attempt to create a resource, and "+
+		v.warn(ctx, eventForeignAttempt, "The object came with another object's attempt to create a resource, and "+
 			"makes its own. If that object is gone, what it created may be left behind")
 	}
-	return g.call(ctx, obj, n, p)
+	return v.call(ctx, p)
 }
 
 // call makes an attempt, and records what came of it.
-func (g *Guard[T]) call(ctx context.Context, obj T, n *notes, p permit) (string, error) {
-	id, err := g.send(ctx, obj, p)
-	n.resetAbsence()
+func (v *visit[T]) call(ctx context.Context, p permit) (string, error) {
+	id, err := v.send(ctx, p)
+	v.resetAbsence()
 	rejected := id == "" && isRejected(err)
 	// That a repeat was rejected says nothing of the first call.
 	known := id != "" || rejected && p.first
@@ -67,80 +93,75 @@ func (g *Guard[T]) call(ctx context.Context, obj T, n *notes, p permit) (string,
 		}
 	}
 	if !known {
-		return "", g.unknown(ctx, obj, n, p, err)
+		return "", v.unknown(ctx, p, err)
 	}
-	if n.outcome = (&outcome{p.attempt, id, p.asked}); !p.first {
-		n.repeated = time.Now()
+	if v.outcome = (&outcome{p.attempt, id, p.asked}); !p.first {
+		v.repeated = time.Now()
 	}
-	unrecorded := g.store(ctx, obj, n)
+	unrecorded := v.store(ctx)
 	if err != nil {
-		n.failed(ctx, g.kind.GroupKind(), obj, err)
+		v.failed(ctx, err)
 	} else {
-		n.failure = nil
+		v.failure = nil
 	}
 	if unrecorded != nil {
 		return "", retried(errors.Join(err, unrecorded))
 	}
 	if err == nil {
-		return g.settled(obj, n, id)
+		return v.settled(id)
 	}
 	return id, err
 }
 
 // settled returns the id, unless the caller would delete the resource while another replica may still be repeating the
 // attempt, which would make it again.
-func (g *Guard[T]) settled(obj T, n *notes, id string) (string, error) {
-	if time.Since(n.repeated) >= g.lag {
-		n.repeated = time.Time{}
-	} else if object.Terminating(obj) {
+func (v *visit[T]) settled(id string) (string, error) {
+	if time.Since(v.repeated) >= v.lag {
+		v.repeated = time.Time{}
+	} else if object.Terminating(v.obj) {
 		return "", pacing.Waiting("the outside resource %q came from an attempt that may be repeated, so its deletion "+
-			"waits for the visibility lag of %s", id, g.lag)
+			"waits for the visibility lag of %s", id, v.lag)
 	}
 	return id, nil
 }
 
 // send calls Create, unless another replica may soon give the attempt up. That replica counts the visibility lag from
 // when it first saw the attempt, which may be as early as when the permit was asked for.
-func (g *Guard[T]) send(ctx context.Context, obj T, p permit) (string, error) {
-	patience := g.patience()
+func (v *visit[T]) send(ctx context.Context, p permit) (string, error) {
+	patience := v.patience()
 	if time.Since(p.asked) > patience/2 {
 		return "", Rejected(fmt.Errorf("the API server took more than %s to confirm the attempt, so it was not made "+
 			"(if the server is always this slow, raise the visibility lag)", patience/2))
 	}
 	began := time.Now()
 	pacing.NoteWork(ctx)
-	id, err := g.creator.Create(ctx, obj, p.attempt)
+	id, err := v.creator.Create(ctx, v.obj, p.attempt)
 	if id = strings.TrimSpace(id); id == "" && err == nil {
 		err = errors.New("Create returned neither an id nor an error") //nolint:staticcheck // It is a method's name.
 	}
 	if took := time.Since(began); took > patience {
 		log.FromContext(ctx).Info("Warning: Create took longer than the visibility lag. If another replica was running, "+
 			"this resource may be one too many. Raise the lag, or give Create a shorter timeout",
-			"attempt", p.attempt, "id", id, "took", took.String(), "lag", g.lag.String())
+			"attempt", p.attempt, "id", id, "took", took.String(), "lag", v.lag.String())
 	}
 	return id, err
 }
 
 // unknown returns the error for a call that left the outcome of its attempt unknown.
-func (g *Guard[T]) unknown(ctx context.Context, obj T, n *notes, p permit, err error) error {
-	if object.Terminating(obj) {
-		err = fmt.Errorf("%w. That was a repeat, to learn which resource to delete. %s", err, waysOut)
+func (v *visit[T]) unknown(ctx context.Context, p permit, err error) error {
+	if object.Terminating(v.obj) {
+		err = fmt.Errorf("%w. That was a repeat, to learn which resource to delete. %s", err, v.waysOut())
 	}
-	n.absentFor(obj, "")
-	n.repeatable = p.attempt
-	n.failed(ctx, g.kind.GroupKind(), obj, err)
-	// No later reconcile looks for an attempt that has left the object.
-	if live, gone := g.read(ctx, obj); apierrors.IsNotFound(gone) || gone == nil && recordOf(live).attempt != p.attempt {
-		g.warn(ctx, obj, reasonOrphaned, fmt.Sprintf("The attempt %s may have created an outside resource, but the "+
+	v.absentFor("")
+	v.standing = p.attempt
+	v.failed(ctx, err)
+	if gone := v.refresh(ctx); apierrors.IsNotFound(gone) || gone == nil && v.attempt != p.attempt {
+		v.warn(ctx, eventOrphaned, fmt.Sprintf("The attempt %s may have created an outside resource, but the "+
 			"object no longer holds that attempt. If the resource exists, delete it by hand", p.attempt))
 	}
-	if g.finder == nil && !g.repeatable {
-		n.failure.pause = 0 // Nothing will be tried again.
-		return g.stop(ctx, obj, n, p.attempt)
+	if v.finder == nil && !v.repeatable {
+		v.failure.pause = 0 // Nothing will be tried again.
+		return v.stop(ctx, p.attempt)
 	}
 	return err
-}
-
-func (g *Guard[T]) warn(ctx context.Context, obj T, reason, note string) {
-	report.Event{Type: corev1.EventTypeWarning, Reason: reason, Action: "Create", Note: note}.Send(ctx, g.events, obj)
 }

@@ -59,6 +59,21 @@ type Option func(*settings)
 type settings struct {
 	repeatable bool
 	lag        time.Duration
+	recordName string
+	shared     bool // others may keep the same record, on other objects
+}
+
+// WithName is for one of several guards or reconcilers on a kind. Each name has its own annotations, finalizer and
+// condition types. For "dns", they are quietwatch.dev/dns.external-name, quietwatch.dev/dns.external-resource, DnsReady,
+// and so on. A name begins with a letter, and has at most 40 letters, digits and dashes.
+//
+// Never add or change the name of a guard or reconciler that has created resources. It would not see their records, and
+// would create them again.
+//
+// Two of the same kind and name in one cluster are an error. If they never serve the same object, WithName("") lets
+// them both keep the unnamed record.
+func WithName(name string) Option {
+	return func(s *settings) { s.recordName, s.shared = name, name == "" }
 }
 
 // WithDeterministicExternalName says that Create is safe to repeat with the same attempt, and then returns the

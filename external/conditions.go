@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/pacing"
 )
@@ -19,26 +20,62 @@ const (
 	ConditionSynced = "Synced"
 )
 
+// These are the reasons of [ConditionReady].
 const (
-	reasonAvailable   = "Available"
-	reasonUnavailable = "Unavailable"
-	reasonCreating    = "Creating"
-	reasonDeleting    = "Deleting"
-	reasonNotFound    = "NotFound"
-	reasonUnobserved  = "Unobserved"
-
-	reasonSynced        = "Synced"
-	reasonUpdating      = "Updating"
-	reasonWaiting       = "Waiting"
-	reasonUnknown       = "OutcomeUnknown"
-	reasonCreateFailed  = "CreateFailed"
-	reasonObserveFailed = "ObserveFailed"
-	reasonUpdateFailed  = "UpdateFailed"
-	reasonDeleteFailed  = "DeleteFailed"
-	reasonInvalidPolicy = "InvalidDeletionPolicy"
-
-	reasonOrphaned = "Orphaned" // of an event
+	// ReasonAvailable says that the resource can be used.
+	ReasonAvailable = "Available"
+	// ReasonUnavailable says that the resource exists, and is not ready.
+	ReasonUnavailable = "Unavailable"
+	// ReasonCreating says that the object has no resource yet.
+	ReasonCreating = "Creating"
+	// ReasonDeleting says that the object is being deleted.
+	ReasonDeleting = "Deleting"
+	// ReasonNotFound says that the resource which the object names does not exist. It is a reason of both conditions.
+	ReasonNotFound = "NotFound"
+	// ReasonUnobserved says that Observe has never succeeded.
+	ReasonUnobserved = "Unobserved"
 )
+
+// These are the reasons of [ConditionSynced].
+const (
+	// ReasonSynced says that the resource matches the object.
+	ReasonSynced = "Synced"
+	// ReasonUpdating says that Update has succeeded, and that the resource does not match yet.
+	ReasonUpdating = "Updating"
+	// ReasonWaiting says that the reconciler waits for something, which the message names.
+	ReasonWaiting = "Waiting"
+	// ReasonOutcomeUnknown says that a person must find out whether the resource exists.
+	ReasonOutcomeUnknown = "OutcomeUnknown"
+	// ReasonCreateFailed says that Create or Find has failed.
+	ReasonCreateFailed = "CreateFailed"
+	// ReasonObserveFailed says that Observe has failed.
+	ReasonObserveFailed = "ObserveFailed"
+	// ReasonUpdateFailed says that Update has failed.
+	ReasonUpdateFailed = "UpdateFailed"
+	// ReasonDeleteFailed says that the object's resource, or one that appeared late, could not be found or deleted.
+	ReasonDeleteFailed = "DeleteFailed"
+	// ReasonInvalidDeletionPolicy says that the policy is neither "delete" nor "orphan". That holds a deletion.
+	ReasonInvalidDeletionPolicy = "InvalidDeletionPolicy"
+)
+
+// showsAttempt reports whether the conditions are left from a resource or an attempt, on an object with no record.
+func (f *format) showsAttempt(obj client.Object) bool {
+	ready, synced := conditionOf(obj, f.readyType), conditionOf(obj, f.syncedType)
+	if ready == nil || synced == nil {
+		return false
+	}
+	// These also follow a rejection, and a person's request to try again. Neither removes the finalizer.
+	replaced := !slices.Contains(obj.GetFinalizers(), f.finalizer)
+	switch synced.Reason {
+	case ReasonOutcomeUnknown:
+		return replaced
+	case ReasonCreateFailed, ReasonWaiting:
+		return replaced || ready.Reason != ReasonCreating
+	case ReasonSynced, ReasonUpdating, ReasonNotFound, ReasonObserveFailed, ReasonUpdateFailed, ReasonDeleteFailed:
+		return true
+	}
+	return false
+}
 
 func set(obj Object, kind string, status metav1.ConditionStatus, reason, message string) {
 	conditions := slices.Clone(obj.GetConditions())
@@ -49,31 +86,33 @@ func set(obj Object, kind string, status metav1.ConditionStatus, reason, message
 	obj.SetConditions(conditions)
 }
 
-func setAvailable(obj Object, seen Observation) {
+func (f *format) setAvailable(obj Object, seen Observation) {
 	if seen.Ready {
-		set(obj, ConditionReady, metav1.ConditionTrue, reasonAvailable, "")
+		set(obj, f.readyType, metav1.ConditionTrue, ReasonAvailable, "")
 	} else {
-		setUnready(obj, reasonUnavailable, "")
+		f.setUnready(obj, ReasonUnavailable, "")
 	}
 }
 
-func setUnready(obj Object, reason, message string) {
-	set(obj, ConditionReady, metav1.ConditionFalse, reason, message)
+func (f *format) setUnready(obj Object, reason, message string) {
+	set(obj, f.readyType, metav1.ConditionFalse, reason, message)
 }
 
-func setSynced(obj Object) { set(obj, ConditionSynced, metav1.ConditionTrue, reasonSynced, "") }
+func (f *format) setSynced(obj Object) {
+	set(obj, f.syncedType, metav1.ConditionTrue, ReasonSynced, "")
+}
 
 // unsynced puts err in the Synced condition, and returns it. Ready stays as it was last seen.
-func unsynced(obj Object, reason string, err error) error {
+func (f *format) unsynced(obj Object, reason string, err error) error {
 	switch {
 	case errors.Is(err, ErrOutcomeUnknown):
-		reason = reasonUnknown
-	case pacing.IsWaiting(err) && reason != reasonNotFound && reason != reasonUpdating:
-		reason = reasonWaiting
+		reason = ReasonOutcomeUnknown
+	case pacing.IsWaiting(err) && reason != ReasonNotFound && reason != ReasonUpdating:
+		reason = ReasonWaiting
 	}
-	if meta.FindStatusCondition(obj.GetConditions(), ConditionReady) == nil {
-		set(obj, ConditionReady, metav1.ConditionUnknown, reasonUnobserved, "")
+	if meta.FindStatusCondition(obj.GetConditions(), f.readyType) == nil {
+		set(obj, f.readyType, metav1.ConditionUnknown, ReasonUnobserved, "")
 	}
-	set(obj, ConditionSynced, metav1.ConditionFalse, reason, err.Error())
+	set(obj, f.syncedType, metav1.ConditionFalse, reason, err.Error())
 	return err
 }

@@ -6,10 +6,12 @@
 // but no id, the outcome is unknown. A [Finder] can resolve that. So can a repeated Create, if that is safe (see
 // [WithDeterministicExternalName]). Otherwise a person must resolve it.
 //
-// They use these annotations:
+// They keep a copy of this record in the condition quietwatch.dev/Recorded, so that the loss of the annotations creates
+// no second resource. These are the annotations, unless you use [WithName]:
 //
 //	quietwatch.dev/create-attempt   the object's UID, a dash and 16 hexadecimal digits
 //	quietwatch.dev/external-name    the resource's id; set it beforehand to adopt one
 //	quietwatch.dev/created-name     the id that the attempt produced
+//	quietwatch.dev/recorded        the attempt or an adopted id; it tells a person's edit from a loss
 //	quietwatch.dev/deletion-policy  "delete" or "orphan"; you may set it
 package external

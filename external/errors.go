@@ -11,13 +11,29 @@ import (
 	"github.com/quietwatch/quietwatch/pacing"
 )
 
-// ErrOutcomeUnknown says that a resource may have been created, and that only a person can find out. Its text
-// tells that person what to do.
-var ErrOutcomeUnknown = errors.New("an attempt to create the outside resource has an unknown outcome, " +
-	"unless another replica is still making it. " + waysOut)
+// ErrOutcomeUnknown says that a resource may have been created, and that only a person can find out. Test for
+// it with errors.Is. The text tells that person what to do.
+var ErrOutcomeUnknown = errors.New(unknownOutcome + waysOut(ExternalNameAnnotation, CreateAttemptAnnotation))
 
-const waysOut = "If the resource exists, set the annotation " + ExternalNameAnnotation + " to its id; it then " +
-	"counts as created by this object. If it does not, remove the annotation " + CreateAttemptAnnotation
+const (
+	unknownOutcome = "an attempt to create the outside resource has an unknown outcome, unless another replica is " +
+		"still making it. "
+	lostRecord = "the object seems to have an outside resource, but the annotations that recorded it are lost. "
+)
+
+func waysOut(nameKey, attemptKey string) string {
+	return "If the resource exists, set the annotation " + nameKey + " to its id; it then counts as created by this " +
+		"object. If it does not, remove the annotation " + attemptKey
+}
+
+func (f *format) waysOut() string { return waysOut(f.nameKey, f.attemptKey) }
+
+// outcomeUnknown is ErrOutcomeUnknown in words that fit one object.
+type outcomeUnknown string
+
+func (o outcomeUnknown) Error() string { return string(o) }
+
+func (outcomeUnknown) Is(target error) bool { return target == ErrOutcomeUnknown }
 
 // Rejected marks an error of Create after which it is certain that nothing was created. Nil stays nil.
 //

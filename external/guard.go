@@ -9,28 +9,45 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/quietwatch/quietwatch/internal/object"
+	"github.com/quietwatch/quietwatch/pacing"
 )
 
 // Guard calls a Creator so that each object gets exactly one resource. It is safe for concurrent use.
+//
+// If T is an [Object], the guard keeps a copy of its record in a condition, which survives the loss of the annotations.
+//
+// On any other type, that copy is only in memory. After a restart, a [Finder] or a repeated Create still recovers the
+// resource of the object's first attempt, which follows from its UID. So an object can get a second resource only if its
+// annotations are lost, no running process has seen them, and its resource cannot be recovered in that way.
 type Guard[T client.Object] struct {
 	settings
-	client  client.Client
-	live    client.Reader
-	events  events.EventRecorder
-	kind    schema.GroupVersionKind
+	format
+	client client.Client
+	reader client.Reader
+	events events.EventRecorder
+	kind   schema.GroupVersionKind
+
 	creator Creator[T]
 	finder  Finder[T] // may be nil
-	memory  memory
+	outside Client[T] // likewise
+
+	hasStatus       bool // T is an Object
+	keepsConditions bool // it is part of a reconciler
+	memory          memory
 }
 
-// NewGuard makes a Guard for objects of a kind. If creator is also a [Finder], it resolves unknown outcomes.
+// NewGuard makes a Guard for objects of a kind. If creator is also a [Finder], it resolves unknown outcomes. If it is a
+// [Client] too, the guard deletes a resource that appears after its attempt was given up.
 //
-// The operator needs get and patch on the kind, and create and patch on events.k8s.io events.
+// The operator needs get and patch on the kind, and create and patch on events.k8s.io events. If T is an [Object], it
+// also needs patch on the kind's status.
 func NewGuard[T client.Object](c cluster.Cluster, kind T, creator Creator[T], opts ...Option) (*Guard[T], error) {
 	if object.IsNil(c) || object.IsNil(creator) {
 		return nil, errors.New("external: the cluster and the creator must not be nil")
@@ -41,7 +58,7 @@ func NewGuard[T client.Object](c cluster.Cluster, kind T, creator Creator[T], op
 	}
 	g := &Guard[T]{
 		settings: settings{lag: 30 * time.Second}, kind: gvk, creator: creator,
-		client: c.GetClient(), live: c.GetAPIReader(), events: c.GetEventRecorder("quietwatch"),
+		client: c.GetClient(), reader: c.GetAPIReader(), events: c.GetEventRecorder("quietwatch"),
 	}
 	for _, opt := range opts {
 		if opt != nil {
@@ -51,10 +68,18 @@ func NewGuard[T client.Object](c cluster.Cluster, kind T, creator Creator[T], op
 	if g.lag < 0 {
 		return nil, fmt.Errorf("external: the visibility lag of %s is negative", g.lag)
 	}
+	g.outside, _ = creator.(Client[T])
+	_, g.hasStatus = client.Object(kind).(Object)
 	if g.finder, _ = creator.(Finder[T]); g.finder == nil && hasFind(reflect.TypeOf(creator)) {
 		return nil, fmt.Errorf("external: %T has a Find method but is no Finder (it must be "+
 			"Find(context.Context, %T, string) (string, bool, error); if it has a pointer receiver, pass a pointer)",
 			creator, kind)
+	}
+	if g.format, err = formatFor(g.recordName); err == nil && !g.shared {
+		err = reserve(g.reader, gvk.GroupKind(), g.recordName)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("external: %w", err)
 	}
 	return g, nil
 }
@@ -68,53 +93,80 @@ func hasFind(t reflect.Type) bool {
 // Create returns the id of obj's resource, and creates that if there is none. Call it in each reconcile.
 // If it returns an error, return that from the reconcile. It may be a failure, a pacing.Waiting or [ErrOutcomeUnknown].
 //
-// It writes annotations, and updates obj's metadata to match. Add your finalizer first. For an object that is being
+// It writes annotations and a condition, and updates obj to match. Add your finalizer first. For an object that is being
 // deleted it starts no new attempt, and returns "" and nil once it is sure that there is no resource.
 func (g *Guard[T]) Create(ctx context.Context, obj T) (id string, err error) {
 	if object.IsNil(obj) || obj.GetUID() == "" || obj.GetResourceVersion() == "" {
 		return "", errors.New("external: the object must be one that was read from the cluster")
 	}
-	n, giveBack := g.memory.borrow(obj)
+	n, giveBack := g.memory.borrow(client.ObjectKeyFromObject(obj), obj, func(types.UID, *notes) {})
 	defer giveBack()
-	return g.create(ctx, obj, n)
-}
-
-func (g *Guard[T]) create(ctx context.Context, obj T, n *notes) (string, error) {
-	if n.outcome != nil {
-		if err := g.store(ctx, obj, n); err != nil && n.failure != nil {
-			return "", retried(errors.Join(n.failure.err, err))
-		} else if err != nil {
-			return "", err
-		}
-	}
-	stored := recordOf(obj)
-	if name := stored.complete().name; name != "" {
-		if err := g.confirmName(ctx, obj, n, stored); err != nil {
-			return "", err
-		}
-		if n.failure, n.reported, n.repeatable = nil, "", ""; n.absent.id != name {
-			n.resetAbsence()
-		}
-		return g.settled(obj, n, name)
-	}
-	if err := n.failure.holdsBack(ctx, obj); err != nil {
+	v := g.visit(obj, n)
+	if err := v.catchUp(ctx); err != nil {
 		return "", err
 	}
-	if stored.attempt == "" {
-		return g.begin(ctx, obj, n)
+	if id, err = v.create(ctx); err != nil {
+		return id, err
 	}
-	// The cache may not hold the outcome yet.
-	asked := time.Now()
-	live, err := g.read(ctx, obj)
-	switch {
+	switch err := v.collect(ctx); {
+	case !object.Terminating(obj):
+		if err != nil && !pacing.IsWaiting(err) && !apierrors.IsConflict(err) { // The caller's own work can go on.
+			log.FromContext(ctx).Error(err, "Could not deal with an attempt that was given up; the next call tries again")
+		}
 	case err != nil:
 		return "", err
-	case live.GetResourceVersion() == obj.GetResourceVersion() && recordOf(live) == stored:
-		return g.resolve(ctx, obj, n, permit{attempt: stored.attempt, asked: asked})
-	case recordOf(live).name != "" && !recordOf(live).claimed():
-		copyRecord(obj, live)
-		return g.settled(obj, n, recordOf(live).name)
+	case !v.finished:
+		v.finished = true
+		v.leave(ctx, v.unfound())
 	}
-	resource := schema.GroupResource{Group: g.kind.Group, Resource: g.kind.Kind}
-	return "", apierrors.NewConflict(resource, obj.GetName(), errors.New("it has changed since it was read"))
+	return id, nil
+}
+
+// catchUp stores what an earlier visit could not, and what has been lost or edited since.
+func (v *visit[T]) catchUp(ctx context.Context) error {
+	if v.outcome != nil {
+		if err := v.store(ctx); err != nil && v.failure != nil {
+			return retried(errors.Join(v.failure.err, err))
+		} else if err != nil {
+			return err
+		}
+	}
+	return v.mend(ctx)
+}
+
+// create returns the id of the object's resource, and creates that if there is none.
+func (v *visit[T]) create(ctx context.Context) (string, error) {
+	if v.name == "" {
+		if err := v.holdsBack(ctx); err != nil {
+			return "", err
+		}
+		// The cache may not hold an earlier attempt yet, or its outcome.
+		if err := v.beLive(ctx); err != nil {
+			return "", err
+		}
+		if err := v.mend(ctx); err != nil {
+			return "", err
+		}
+	}
+	switch {
+	case v.stale() && (v.name == "" || v.claimed() || v.unaware):
+		return "", v.conflict()
+	case v.name != "":
+		if err := v.confirmName(ctx); err != nil {
+			return "", err
+		}
+		if v.failure, v.reported, v.standing = nil, "", ""; v.absent.id != v.name {
+			v.resetAbsence()
+		}
+		return v.settled(v.name)
+	case v.attempt != "":
+		return v.resolve(ctx, permit{attempt: v.attempt, asked: v.asked})
+	case !v.hasStatus && v.known == nil && v.blank(v.stored) && (v.finder != nil || v.repeatable):
+		return v.beginFirst(ctx)
+	}
+	return v.begin(ctx, newAttempt(v.obj))
+}
+
+func (v *visit[T]) conflict() error {
+	return apierrors.NewConflict(v.resource(), v.obj.GetName(), errors.New("it has changed since it was read"))
 }

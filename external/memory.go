@@ -11,24 +11,45 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
-// forgetAfter is for objects that go without a last call.
-const forgetAfter = 24 * time.Hour
+const (
+	// forgetAfter is for objects that go without a last call.
+	forgetAfter = 24 * time.Hour
+	// maxIdle is how many objects keep their backup for longer than that. An object at rest may not be seen for months.
+	maxIdle = 100_000
+)
 
-// notes are what this process knows of one object beyond its annotations. Losing them costs time, or a person's
-// help, and never a second resource.
+// notes are what this process knows of one object beyond what is stored on it. On a type with conditions, losing them
+// costs time or a person's help, and never a second resource.
 type notes struct {
+	known   *backup  // the newest that the object is known to have had
+	heard   *backup  // what a person's edit has made of the one in the status, in case the edit is removed at once
 	outcome *outcome // known, and not yet on the object
 	failure *failure
+
+	behind       bool // the status has been written, and the annotations have not
+	statusLosses int
+	finalizers   finalizers
 
 	// absent has been out of sight since then, by this process's clock.
 	absent sought
 	since  time.Time
 
-	repeatable string    // the attempt that nobody will withdraw any more
-	repeated   time.Time // when the id of such an attempt became known; another replica may be repeating it
+	standing string    // the attempt that nobody will withdraw any more
+	repeated time.Time // when the id of such an attempt became known; another replica may be repeating it
 
-	reported string // the attempt that an event has named
 	deleted  string // the id for which Delete has worked
+	late     string // the attempt whose late resource is being deleted
+	finished bool   // the object is being deleted, and what it leaves has been reported
+
+	// Events have named these.
+	reported, announced string // the attempt that asks for a person, and the one that is given up
+	badPolicy           string
+}
+
+func (n *notes) remember(b backup) {
+	if n.known != nil || !b.equal(backup{orphan: b.orphan}) || b.serial > 0 {
+		n.known = &b
+	}
 }
 
 // outcome has no id if nothing was created.
@@ -44,13 +65,13 @@ type sought struct {
 	terminating bool
 }
 
-// absentFor returns how long obj's resource has been out of sight, counting from the first call. The id is empty while
+// absentFor returns how long the resource has been out of sight, counting from the first call. The id is empty while
 // only the attempt is known.
-func (n *notes) absentFor(obj client.Object, id string) time.Duration {
-	if what := (sought{recordOf(obj).attempt, id, object.Terminating(obj)}); n.absent != what {
-		n.absent, n.since = what, time.Now()
+func (v *visit[T]) absentFor(id string) time.Duration {
+	if what := (sought{v.attempt, id, object.Terminating(v.obj)}); v.absent != what {
+		v.absent, v.since = what, time.Now()
 	}
-	return time.Since(n.since)
+	return time.Since(v.since)
 }
 
 // resetAbsence is for when the resource has been seen, may have been created, or could not be looked for.
@@ -59,36 +80,49 @@ func (n *notes) resetAbsence() { n.absent, n.since = sought{}, time.Time{} }
 // memory lends out each object's notes, to one caller at a time.
 type memory struct {
 	mu      sync.Mutex
-	entries compact.Map[types.UID, *entry]
+	entries compact.Map[client.ObjectKey, *entry]
 	swept   time.Time
 }
 
 type entry struct {
 	sync.Mutex
 	notes
-	users int
-	used  time.Time
+	uid     types.UID
+	leaving bool // the object is being deleted
+	users   int
+	used    time.Time
 }
 
-func (m *memory) borrow(obj client.Object) (_ *notes, giveBack func()) {
-	uid := obj.GetUID()
+// borrow returns the notes on the object of that name, which is nil if there is none. If they were on an object that
+// has gone, they begin anew, and departed is called with the old ones.
+func (m *memory) borrow(
+	key client.ObjectKey, obj client.Object, departed func(types.UID, *notes),
+) (_ *notes, giveBack func()) {
 	m.mu.Lock()
-	e := m.entries.Get(uid)
+	e := m.entries.Get(key)
 	if e == nil {
 		e = &entry{}
-		m.entries.Set(uid, e)
+		m.entries.Set(key, e)
 	}
 	e.users++
 	m.mu.Unlock()
 
 	e.Lock()
+	var uid types.UID
+	if obj != nil {
+		uid, e.leaving = obj.GetUID(), object.Terminating(obj)
+	}
+	if e.uid != uid {
+		departed(e.uid, &e.notes)
+		e.uid, e.notes = uid, notes{}
+	}
 	return &e.notes, func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		defer e.Unlock()
 		e.used = time.Now()
 		if e.users--; e.users == 0 && e.notes == (notes{}) {
-			m.entries.Delete(uid)
+			m.entries.Delete(key)
 		}
 		m.sweep()
 	}
@@ -99,9 +133,12 @@ func (m *memory) sweep() {
 		return
 	}
 	m.swept = time.Now()
-	for uid, e := range m.entries.All() {
-		if e.users == 0 && time.Since(e.used) > forgetAfter {
-			m.entries.Delete(uid)
+	for key, e := range m.entries.All() {
+		if e.users > 0 || time.Since(e.used) <= forgetAfter {
+			continue
+		}
+		if e.notes = (notes{known: e.known}); e.known == nil || e.leaving || m.entries.Len() > maxIdle {
+			m.entries.Delete(key)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package external
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -17,23 +18,42 @@ import (
 	"github.com/quietwatch/quietwatch/pacing"
 )
 
-// Each attempt writes annotations, and their events wake the controller at once. So the controller's own backoff cannot
-// slow a Create that keeps failing, and there is a pause after each failure.
+// Each attempt is recorded on the object, and those writes wake the controller at once. So the controller's own backoff
+// cannot slow a Create that keeps failing, and there is a pause after each failure.
 
 // reconciling is a reconcile of this module's builder.
 type reconciling interface {
-	PauseAfter(kind schema.GroupKind, annotation string, failures int, waiting bool) time.Duration
+	Overlook(kind schema.GroupKind, only func(before, after client.Object) bool)
+	PauseAfter(failures int, waiting bool) time.Duration
 	EndsPause() bool
+}
+
+// overlookBookkeeping is called before a write, whose event may come before its reply.
+func (v *visit[T]) overlookBookkeeping(ctx context.Context) {
+	if run, ok := runctx.From[reconciling](ctx); ok {
+		run.Overlook(v.kind.GroupKind(), onlyBookkeeping)
+	}
+}
+
+// onlyBookkeeping reports whether an update shows nothing but what each failed attempt changes.
+func onlyBookkeeping(before, after client.Object) bool {
+	const limit = 16
+	changes, more := compare.Changes(before, after, limit)
+	return !more && len(changes) > 0 && !slices.ContainsFunc(changes, func(c compare.Change) bool {
+		attempt := len(c.Path) == 3 && c.Path[:2].Is("metadata", "annotations") && isAttemptKey(c.Path[2].Name)
+		return c.Substantial() && !attempt && c.Form != compare.Message && !object.IsOwnName(c.Condition)
+	})
 }
 
 // failure is the last error of an object's attempts.
 type failure struct {
-	err    error
-	object client.Object // as it was afterwards
-	run    types.UID     // the id of the reconcile
-	count  int           // of such errors in a row
-	at     time.Time
-	pause  time.Duration
+	err     error
+	object  client.Object // as it was afterwards
+	attempt string        // that the object held then
+	run     types.UID     // the id of the reconcile
+	count   int           // of such errors in a row
+	at      time.Time
+	pause   time.Duration
 }
 
 // paused is the error of an earlier attempt, given again within its pause.
@@ -44,39 +64,41 @@ type paused struct {
 
 func (p paused) Unwrap() error { return p.error }
 
-func (n *notes) failed(ctx context.Context, kind schema.GroupKind, obj client.Object, err error) {
+func (v *visit[T]) failed(ctx context.Context, err error) {
 	f := &failure{
-		err: err, object: obj.DeepCopyObject().(client.Object), run: controller.ReconcileIDFromContext(ctx),
-		count: 1, at: time.Now(),
+		err: err, object: v.obj.DeepCopyObject().(client.Object), attempt: v.attempt,
+		run: controller.ReconcileIDFromContext(ctx), count: 1, at: time.Now(),
 	}
 	waiting := pacing.IsWaiting(err)
-	if n.failure != nil && pacing.IsWaiting(n.failure.err) == waiting {
-		f.count = n.failure.count + 1
+	if v.failure != nil && pacing.IsWaiting(v.failure.err) == waiting {
+		f.count = v.failure.count + 1
 	}
 	if run, ok := runctx.From[reconciling](ctx); ok {
-		f.pause = run.PauseAfter(kind, CreateAttemptAnnotation, f.count, waiting)
+		f.pause = run.PauseAfter(f.count, waiting)
 	} else {
 		f.pause = pace.DefaultBackoff(f.count)
 	}
-	n.failure = f
+	v.failure = f
 }
 
 // causeOf returns the error in which an attempt ended, if this process saw it.
 func (n *notes) causeOf(attempt string) error {
-	if n.failure == nil || recordOf(n.failure.object).attempt != attempt {
+	if n.failure == nil || n.failure.attempt != attempt {
 		return nil
 	}
 	return n.failure.err
 }
 
-// holdsBack returns the failure's error for as long as its pause lasts. F may be nil.
-func (f *failure) holdsBack(ctx context.Context, obj client.Object) error {
+// holdsBack returns the error of the last failure, for as long as its pause lasts.
+func (v *visit[T]) holdsBack(ctx context.Context) error {
+	f := v.failure
 	if f == nil || time.Since(f.at) >= f.pause {
 		return nil
 	}
 	run, ok := runctx.From[reconciling](ctx)
 	switch {
-	case f.editedIn(obj), ok && controller.ReconcileIDFromContext(ctx) != f.run && run.EndsPause():
+	case f.attempt != "" && v.attempt == "", edited(f.object, v.obj),
+		ok && controller.ReconcileIDFromContext(ctx) != f.run && run.EndsPause():
 		f.pause = 0
 		return nil
 	case f.pause == pace.Forever:
@@ -85,19 +107,18 @@ func (f *failure) holdsBack(ctx context.Context, obj client.Object) error {
 	return paused{f.err, max(f.pause-time.Since(f.at), 1)}
 }
 
-// editedIn reports whether someone else has changed the object. Under another builder, nothing else ends a pause.
-func (f *failure) editedIn(obj client.Object) bool {
-	if object.OrderOf(obj.GetResourceVersion(), f.object.GetResourceVersion()) != object.Newer {
+// edited reports whether someone else has changed the object. Under another builder, nothing else ends a pause.
+func edited(before, after client.Object) bool {
+	if object.OrderOf(after.GetResourceVersion(), before.GetResourceVersion()) != object.Newer {
 		return false
 	}
 	// An annotation that is only missing does not count, because a cache transform may strip it.
-	for key, value := range obj.GetAnnotations() {
-		if earlier, set := f.object.GetAnnotations()[key]; key != CreateAttemptAnnotation && (!set || earlier != value) {
+	for key, value := range after.GetAnnotations() {
+		if earlier, set := before.GetAnnotations()[key]; !isAttemptKey(key) && (!set || earlier != value) {
 			return true
 		}
 	}
-	return compare.Content.Differs(f.object, obj) || !maps.Equal(f.object.GetLabels(), obj.GetLabels()) ||
-		!compare.Equal(f.object.GetOwnerReferences(), obj.GetOwnerReferences()) ||
-		object.Terminating(f.object) != object.Terminating(obj) ||
-		recordOf(f.object).attempt != "" && recordOf(obj).attempt == ""
+	return compare.Content.Differs(before, after) || !maps.Equal(before.GetLabels(), after.GetLabels()) ||
+		!compare.Equal(before.GetOwnerReferences(), after.GetOwnerReferences()) ||
+		object.Terminating(before) != object.Terminating(after)
 }

@@ -25,8 +25,6 @@ func (*pointerFind) Find(context.Context, *widget, string) (string, bool, error)
 }
 
 var _ = Describe("the reconciler", func() {
-	poke := func() Act { return Annotate(w, "quietwatch.dev/reconcile-requested-at", time.Now().String()) }
-
 	It("creates, waits until ready, updates and deletes, and is otherwise still", func(ctx SpecContext) {
 		sky.onCreate = func(_ context.Context, _ int, create func() string) (string, error) {
 			id := create()
@@ -42,8 +40,9 @@ var _ = Describe("the reconciler", func() {
 
 		Expect(Step(ctx, op, poke())).To(And(RunTimes(1), Not(envtest.HaveWritten()), Not(envtest.HaveRequeued())))
 		Expect(Step(ctx, op, Edit(w, func() { w.Spec.Value = "new" }))).To(And(RunTimes(2), Not(envtest.HaveRequeued())))
-		Expect(Live(ctx, w).Status.Conditions).To(And(HaveLen(2),
-			HaveEach(And(HaveField("Status", metav1.ConditionTrue), HaveField("ObservedGeneration", int64(2))))))
+		Expect(Live(ctx, w).Status.Conditions).To(And(HaveLen(3), HaveEach(HaveField("Status", metav1.ConditionTrue))))
+		Expect([]metav1.Condition{condition(ctx, "Ready")(), condition(ctx, "Synced")()}).
+			To(HaveEach(HaveField("ObservedGeneration", int64(2))))
 		sky.with(func() { Expect(sky.resources["r-1"].value).To(Equal("new")) })
 
 		Expect(Step(ctx, op, Delete(w))).NotTo(envtest.HaveRequeued())
@@ -162,10 +161,14 @@ var _ = Describe("the reconciler", func() {
 		Entry("leaves what it was pointed at later", "later", "", "theirs", "r-1"),
 	)
 
-	It("holds a deletion until a bad policy is mended", func(ctx SpecContext) {
+	It("reports a bad policy at once, and holds a deletion until it is corrected", func(ctx SpecContext) {
 		w.Annotations = map[string]string{policyKey: "keep"}
 		op := start(ctx, neither)
 		Step(ctx, op, Create(w))
+		Expect(condition(ctx, "Ready")()).To(HaveField("Reason", "Available"))
+		Expect(condition(ctx, "Synced")()).To(HaveField("Reason", "InvalidDeletionPolicy"))
+		expectEvent(ctx, "Warning", "InvalidDeletionPolicy", ContainSubstring(`"keep"`))
+		Expect(Step(ctx, op, poke())).To(And(RunTimes(1), Not(envtest.HaveWritten()), Not(envtest.HaveFailed())))
 		Step(ctx, op, Delete(w))
 		Expect(condition(ctx, "Synced")()).To(HaveField("Reason", "InvalidDeletionPolicy"))
 		Step(ctx, op, Annotate(w, policyKey, "orphan"))

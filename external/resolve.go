@@ -12,79 +12,101 @@ import (
 )
 
 // resolve settles an attempt whose outcome is unknown.
-func (g *Guard[T]) resolve(ctx context.Context, obj T, n *notes, p permit) (string, error) {
-	if g.finder == nil && !g.repeatable {
-		return "", g.stop(ctx, obj, n, p.attempt)
+func (v *visit[T]) resolve(ctx context.Context, p permit) (string, error) {
+	if v.finder == nil && !v.repeatable || isUntraceable(p.attempt) {
+		return "", v.stop(ctx, p.attempt)
 	}
 	// Only a search that begins after the lag proves anything. Until then, too, the process that began the attempt may
 	// withdraw it as rejected, and would not know of a repeat.
-	overdue := n.absentFor(obj, "") >= g.lag
-	if g.repeatable && (g.finder == nil || !object.Terminating(obj)) && (overdue || n.repeatable == p.attempt) {
-		return g.call(ctx, obj, n, p)
+	overdue := v.absentFor("") >= v.lag
+	if v.repeatable && (v.finder == nil || !object.Terminating(v.obj)) && (overdue || v.standing == p.attempt) {
+		return v.call(ctx, p)
 	}
-	if g.finder != nil {
-		if id, err := g.find(ctx, obj, n, p.attempt); err != nil {
+	if v.finder != nil {
+		if id, err := v.findPending(ctx); err != nil {
 			return "", err
 		} else if id != "" {
-			if n.outcome = (&outcome{attempt: p.attempt, id: id}); g.repeatable {
-				n.repeated = time.Now()
+			if v.outcome = (&outcome{attempt: p.attempt, id: id}); v.repeatable {
+				v.repeated = time.Now()
 			}
-			return g.create(ctx, obj, n)
+			if err := v.store(ctx); err != nil {
+				return "", err
+			}
+			return v.create(ctx)
 		}
 	}
 	if overdue {
-		return g.begin(ctx, obj, n)
+		return v.begin(ctx, newAttempt(v.obj))
 	}
 	text := fmt.Sprintf("an attempt to create the outside resource has an unknown outcome; "+
-		"it is settled once the visibility lag of %s has passed", g.lag)
-	if cause := n.causeOf(p.attempt); cause != nil {
+		"it is settled once the visibility lag of %s has passed", v.lag)
+	if cause := v.causeOf(p.attempt); cause != nil {
 		text += ". The attempt ended in: " + cause.Error()
 	}
 	return "", pacing.Waiting("%s", text)
 }
 
-func (g *Guard[T]) stop(ctx context.Context, obj T, n *notes, attempt string) error {
-	if n.reported != attempt {
-		n.reported = attempt
-		g.warn(ctx, obj, reasonUnknown, ErrOutcomeUnknown.Error())
+// stop returns the error that asks for a person.
+func (v *visit[T]) stop(ctx context.Context, attempt string) error {
+	ways := v.waysOut()
+	if v.losses == maxLosses {
+		ways += fmt.Sprintf(". Another writer keeps removing the annotations. If that one is missing already, set the "+
+			"annotation %s to %s instead", v.markerKey, attempt)
 	}
-	if cause := n.causeOf(attempt); cause != nil {
-		return fmt.Errorf("%w. The attempt ended in: %w", ErrOutcomeUnknown, cause)
+	err := outcomeUnknown(unknownOutcome + ways + ". The attempt is " + attempt)
+	if isUntraceable(attempt) {
+		err = outcomeUnknown(lostRecord + ways)
 	}
-	return ErrOutcomeUnknown
+	if v.reported != attempt {
+		if v.asksPerson = true; v.lost {
+			if failed := v.commit(ctx, v.backup); failed != nil && !errors.Is(failed, errNotStored) {
+				return failed
+			}
+		}
+		v.reported = attempt
+		v.warn(ctx, ReasonOutcomeUnknown, err.Error())
+	}
+	if cause := v.causeOf(attempt); cause != nil {
+		return fmt.Errorf("%w. It ended in: %w", err, cause)
+	}
+	return err
 }
 
-// confirmName puts back a name that was lost, and checks one that a person gave to the attempt where a Finder can.
-func (g *Guard[T]) confirmName(ctx context.Context, obj T, n *notes, stored record) error {
-	switch {
-	case stored.name == "":
-		return write(ctx, g.client, obj, stored.complete())
-	case !stored.claimed() || g.finder == nil:
+// confirmName checks a name that a person gave to the attempt, where a Finder can.
+func (v *visit[T]) confirmName(ctx context.Context) error {
+	if !v.claimed() || v.finder == nil || isUntraceable(v.attempt) {
 		return nil
 	}
-	overdue := n.absentFor(obj, "") >= g.lag
-	id, err := g.find(ctx, obj, n, stored.attempt)
-	if err != nil {
+	overdue := v.absentFor("") >= v.lag
+	id, err := v.findPending(ctx)
+	switch {
+	case err != nil:
 		return err
+	case id != "":
+		return v.write(ctx, record{v.attempt, v.name, id})
+	case overdue: // The person has named something else, which is adopted.
+		return v.write(ctx, record{name: v.name})
 	}
-	if id == "" && !overdue {
-		return pacing.Waiting("the attempt may have created a resource that is too new to be found, so the name %q is "+
-			"checked until the visibility lag of %s has passed", stored.name, g.lag)
+	return pacing.Waiting("the attempt may have created a resource that is too new to be found, so the name %q is "+
+		"checked until the visibility lag of %s has passed", v.name, v.lag)
+}
+
+// findPending is find for the object's own attempt. The time in which it fails does not count towards the lag.
+func (v *visit[T]) findPending(ctx context.Context) (string, error) {
+	id, err := v.find(ctx, v.attempt)
+	if err != nil {
+		v.resetAbsence()
 	}
-	if stored.created = id; id == "" {
-		stored.attempt = "" // The person has named something else, which is adopted.
-	}
-	return write(ctx, g.client, obj, stored)
+	return id, err
 }
 
 // find returns "" if nothing was found.
-func (g *Guard[T]) find(ctx context.Context, obj T, n *notes, attempt string) (string, error) {
-	id, found, err := g.finder.Find(ctx, obj, attempt)
+func (v *visit[T]) find(ctx context.Context, attempt string) (string, error) {
+	id, found, err := v.finder.Find(ctx, v.obj, attempt)
 	if id = strings.TrimSpace(id); err == nil && found && id == "" {
 		err = errors.New("it was found, and has no id")
 	}
 	if err != nil {
-		n.resetAbsence()
 		return "", retried(outside("finding the outside resource", err))
 	}
 	if !found {

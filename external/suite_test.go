@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -33,6 +34,8 @@ const (
 	nameKey    = "quietwatch.dev/external-name"
 	createdKey = "quietwatch.dev/created-name"
 	policyKey  = "quietwatch.dev/deletion-policy"
+	markerKey  = "quietwatch.dev/recorded"
+	recordType = "quietwatch.dev/Recorded"
 	finalizer  = "quietwatch.dev/external-resource"
 )
 
@@ -185,6 +188,23 @@ func crash(ctx context.Context, tookEffect bool) {
 	Expect(func() { _, _ = newGuard(neither).Create(ctx, w) }).To(PanicWith("killed"))
 	sky.onCreate = nil
 	Expect(Live(ctx, w).Annotations).To(HaveKeyWithValue(attemptKey, MatchRegexp(`^%s-[0-9a-f]{16}$`, w.UID)))
+}
+
+func poke() Act { return Annotate(w, "quietwatch.dev/reconcile-requested-at", time.Now().String()) }
+
+// wipe does what a parent does that sets its child's annotations.
+func wipe() Act { return Edit(w, func() { w.Annotations = nil }) }
+
+// replace does what kubectl replace does.
+func replace() Act { return Edit(w, func() { w.Annotations, w.Finalizers = nil, nil }) }
+
+func removeAnnotation(key string) Act { return Edit(w, func() { delete(w.Annotations, key) }) }
+
+// reports returns the log lines of the events with this reason. The recorder merges the events themselves.
+func reports(reason string) []string {
+	return slices.DeleteFunc(Log.Lines(`"reason":"`+reason+`"`), func(line string) bool {
+		return !strings.Contains(line, `"level":"info"`)
+	})
 }
 
 func condition(ctx context.Context, kind string) func() metav1.Condition {

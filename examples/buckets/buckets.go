@@ -31,6 +31,7 @@ func (b buckets) Create(ctx context.Context, obj *v1.Bucket, attempt string) (st
 }
 
 func (b buckets) Observe(ctx context.Context, obj *v1.Bucket, id string) (external.Observation, error) {
+	obj.Status.ID = id
 	bucket, err := b.api.Get(ctx, id)
 	if err != nil {
 		return external.Observation{}, ignoreNotFound(err)

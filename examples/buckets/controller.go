@@ -43,11 +43,10 @@ func setUp(ctx context.Context, mgr ctrl.Manager, s settings) error {
 	}
 	return builder.ControllerManagedBy(mgr).
 		Named("bucket").
-		// Watching its own conditions repairs an edit to them. It costs one extra reconcile after each real change.
+		// Watching its own status repairs an edit to it. It costs one extra reconcile after each real change.
 		For(&v1.Bucket{}, builder.When(
 			predicates.GenerationChanged(),
-			predicates.ConditionChanged("Ready"),
-			predicates.ConditionChanged("Synced"),
+			predicates.StatusChanged(),
 			predicates.PathChanged("metadata.finalizers"))).
 		WatchesRawSource(changes).
 		WithPacing(pacing.Policy{MaxConcurrentReconciles: 8, DriftInterval: time.Hour}).

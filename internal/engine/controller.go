@@ -79,7 +79,7 @@ type Controller struct {
 	tracker   *tracking.Tracker // nil without WatchesReads
 	tracked   sync.Map          // object.InformerKey to *Watch
 
-	pausing atomic.Pointer[pausing] // nil until package external has paused a request
+	bookkeeping atomic.Pointer[bookkeeping] // nil until package external records something
 
 	lifetime context.Context // set before the first reconcile
 

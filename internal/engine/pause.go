@@ -1,79 +1,50 @@
 package engine
 
 import (
-	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/quietwatch/quietwatch/internal/journal"
-	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
+	"github.com/quietwatch/quietwatch/internal/postpone"
 )
 
-// Package external pauses after a failed attempt, because the annotation of each attempt wakes the controller.
+// Package external pauses after a failed attempt, because the record of each attempt wakes the controller.
 
-// pausing is the kind whose attempts fail, and the path of that annotation.
-type pausing struct {
+// bookkeeping recognises the updates that package external makes as it records attempts on objects of a kind.
+type bookkeeping struct {
 	kind schema.GroupKind
-	path string
+	only func(before, after client.Object) bool
 }
 
-// PauseAfter returns how long that pause is, by the controller's pacing.
-func (r *run) PauseAfter(kind schema.GroupKind, annotation string, failures int, waiting bool) time.Duration {
-	path := fieldpath.Path{{Name: "metadata"}, {Name: "annotations"}, {Name: annotation, Key: true}}.String()
-	r.controller.pausing.Store(&pausing{kind, path})
+// Overlook makes such updates count as own writes, whichever request or controller made them. Two objects that watch
+// each other would otherwise keep ending each other's pause.
+func (r *run) Overlook(kind schema.GroupKind, only func(before, after client.Object) bool) {
+	r.controller.bookkeeping.Store(&bookkeeping{kind, only})
+}
+
+// PauseAfter returns how long the pause is, by the controller's pacing.
+func (r *run) PauseAfter(failures int, waiting bool) time.Duration {
 	r.askedOfPause.Store(true)
 	return r.controller.pacer.PauseAfter(failures, waiting)
 }
 
-// EndsPause reports whether anything has woken the request but the clock, its own writes and that annotation.
+// EndsPause reports whether anything has woken the request but its own writes and its own requeue.
 func (r *run) EndsPause() bool {
 	r.askedOfPause.Store(true)
 	// When a test advances the time, the timer of the pause fires although the clock has not moved.
-	ends := r.wokenByOthers() || r.controller.gate.hooks.Unpaced() && r.journal.AnyCause(isTimer)
+	ends := r.journal.ByOthers || r.controller.gate.hooks.Unpaced() && r.journal.ByRequeue
 	r.heldByPause.Store(!ends)
 	return ends
 }
 
-// carryCause keeps such a cause for the retry, if the reconciler returned before it asked.
-func (r *run) carryCause() {
-	if !r.askedOfPause.Load() && r.wokenByOthers() {
-		r.journal.CarryCause()
+// isOwn reports whether the event counts as one from the request's own writes.
+func (q *eventQueue) isOwn(request reconcile.Request, writer postpone.Writer) bool {
+	b, u := q.controller.bookkeeping.Load(), &q.update
+	if writer >= postpone.Claimed || b == nil || u.before == nil || u.watch.Kind.GroupKind() != b.kind {
+		return writer >= postpone.Claimed
 	}
-}
-
-func (r *run) wokenByOthers() bool {
-	c := r.controller
-	p := c.pausing.Load()
-	return p != nil && r.journal.AnyCause(func(cause journal.Explanation) bool {
-		if cause.Event != journal.Update {
-			return !isTimer(cause)
-		}
-		if cause.Kind.GroupKind() != p.kind || cause.Object != r.request.NamespacedName || len(cause.Paths) == 0 {
-			return true
-		}
-		// Without Instrument, a change of the status or of the finalizers may be the reconciler's own.
-		return !slices.Contains(cause.Paths, p.path) && (c.instrumented || slices.ContainsFunc(cause.Paths,
-			func(path string) bool { return !strings.HasPrefix(path, "status") && path != "metadata.finalizers" }))
-	})
-}
-
-// showsOthersFailure reports whether the event shows only what a failed attempt changes on another object. Two objects
-// that read each other would otherwise keep ending each other's pause.
-func (q *eventQueue) showsOthersFailure(request reconcile.Request) bool {
-	p := q.controller.pausing.Load()
-	if p == nil || q.update.before == nil || q.cause.Object == request.NamespacedName ||
-		q.cause.Watch.Kind().GroupKind() != p.kind {
-		return false
-	}
-	paths, more := q.update.diff.Paths()
-	return !more && len(paths) > 0 && !slices.ContainsFunc(paths, func(path string) bool {
-		return path != p.path && path != "status.conditions[*].message"
-	})
-}
-
-func isTimer(cause journal.Explanation) bool {
-	return cause.Event == journal.Requeue || cause.Event == journal.Retry || cause.Event == journal.Waiting
+	// Without Instrument, any update of the request's object may be its own. Package external looks for edits itself.
+	return !q.controller.instrumented && q.cause.Object == request.NamespacedName || b.only(u.before, u.after)
 }

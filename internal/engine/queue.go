@@ -94,7 +94,7 @@ func (q *eventQueue) add(request reconcile.Request, opts priorityqueue.AddOpts, 
 			q.warnOfHotLoop(request)
 		}
 	}
-	cause.Own = o.writer == postpone.Own || q.showsOthersFailure(request)
+	cause.Own = q.isOwn(request, o.writer)
 	// Upstream's builder would not have made it wait. That does harm only if its object becomes excluded meanwhile.
 	if d.Wait > 0 || delay > 0 {
 		cause.Unasked = cause.Unasked || !q.findsExcluded(request)

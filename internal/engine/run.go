@@ -114,8 +114,8 @@ func (r *run) end(ending pace.Ending, out pace.Outcome) {
 		r.reportMiss()
 	}
 	name, next := classify(out)
-	if next != "" {
-		r.carryCause()
+	if !r.askedOfPause.Load() { // The reconciler may have returned before it reached package external.
+		r.journal.CarryCause()
 	}
 	r.journal.End(name, next, out.Result.RequeueAfter, ending.Deadline())
 	if c.postponer.End(r.postponing, postpone.Outcome{

@@ -55,7 +55,7 @@ type Cause struct {
 	Diff *Diff
 	// Unwanted says that the rules would have dropped it.
 	Unwanted bool
-	// Own is true if the event comes from one of the request's own writes, or from a failed attempt of package external.
+	// Own is true if the event comes from one of the request's own writes, or from its own requeue.
 	Own bool
 	// Unasked is true if the wake is the library's doing, so that upstream's builder would not reconcile for it now.
 	Unasked bool
@@ -125,16 +125,16 @@ func (c Explanation) String() string {
 
 // pending holds the causes that have arrived for a request since its last reconcile began.
 type pending struct {
-	noted     []Cause
-	first     [1]Cause // saves an allocation in the usual case
-	updates   uint8
-	cut       bool
-	cutOthers bool // one of those that were cut is not Own
+	noted   []Cause
+	first   [1]Cause // saves an allocation in the usual case
+	updates uint8
+	cut     bool
 
 	// These also count the causes that were cut.
 	wanted    bool // the rules would have passed one
 	asked     bool // one is not Unasked
 	unweighed bool // one is not Weighed
+	others    bool // one is not Own
 }
 
 // stripped replaces the Diff of the updates past maxUpdates.
@@ -142,6 +142,7 @@ var stripped = KnownDiff(nil, true)
 
 func (p *pending) add(c *Cause) {
 	p.wanted, p.asked, p.unweighed = p.wanted || !c.Unwanted, p.asked || !c.Unasked, p.unweighed || !c.Weighed
+	p.others = p.others || !c.Own
 	switch last := len(p.noted) - 1; {
 	case last < 0:
 		p.noted = p.first[:0]
@@ -150,7 +151,7 @@ func (p *pending) add(c *Cause) {
 	case c.Postponed && slices.ContainsFunc(p.noted, c.repeats):
 		return
 	case last+1 == maxCauses:
-		p.cut, p.cutOthers = true, p.cutOthers || !c.Own
+		p.cut = true
 		return
 	}
 	if p.noted = append(p.noted, *c); c.Diff != nil {

@@ -15,6 +15,9 @@ type Run struct {
 	Began time.Time
 	// Timer is true if a requeue or a poll has fallen due, or a retry was pending.
 	Timer bool
+	// ByRequeue is true if the request's own requeue or retry is a cause. ByOthers is true if anything is a cause but that
+	// and the request's own writes.
+	ByRequeue, ByOthers bool
 
 	journal *Journal
 	request reconcile.Request
@@ -40,10 +43,12 @@ func (j *Journal) Begin(request reconcile.Request) Run {
 		// Only the rate limiter knows when a retry is due.
 		r.Timer = p == nil || !r.Began.Before(timer.due)
 		if p == nil || r.Timer && timer.event != Retry {
-			r.pending.add(&Cause{Event: timer.event, Unwanted: timer.dropped != nil})
+			r.ByRequeue = timer.event != Drift
+			r.pending.add(&Cause{Event: timer.event, Unwanted: timer.dropped != nil, Own: r.ByRequeue})
 		}
 		r.pending.wanted = r.pending.wanted || timer.dropped == nil && timer.due.Sub(r.Began) < soonEnough
 	}
+	r.ByOthers = r.pending.others || timer.carried
 	first := unknown
 	if len(r.pending.noted) > 0 {
 		first = r.pending.noted[0].Event
@@ -58,19 +63,8 @@ func (r *Run) Causes() []Explanation { return r.pending.explained() }
 // Unweighed reports whether a cause of the reconcile is not Weighed.
 func (r *Run) Unweighed() bool { return r.pending.unweighed }
 
-// AnyCause reports whether any cause passes the test. It skips events from the request's own writes. A cause that was
-// not kept counts as passing.
-func (r *Run) AnyCause(test func(Explanation) bool) bool {
-	for i, cause := range r.Causes() {
-		if !r.pending.noted[i].Own && test(cause) {
-			return true
-		}
-	}
-	return r.pending.cutOthers || r.earlier.carried
-}
-
-// CarryCause makes AnyCause true for the reconcile that follows this one's requeue or retry. Call it before End.
-func (r *Run) CarryCause() { r.carry = true }
+// CarryCause passes ByOthers on to the reconcile that follows this one's requeue or retry. Call it before End.
+func (r *Run) CarryCause() { r.carry = r.ByOthers }
 
 // Unwanted reports whether the rules would have prevented the reconcile.
 func (r *Run) Unwanted() bool { return !r.pending.wanted }

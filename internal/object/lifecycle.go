@@ -2,6 +2,7 @@ package object
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -9,8 +10,14 @@ import (
 	"github.com/quietwatch/quietwatch/internal/object/compare"
 )
 
+// OwnPrefix begins the names of this library's annotations and finalizers, and of the conditions that hold its records.
+const OwnPrefix = "quietwatch.dev/"
+
+// IsOwnName reports whether a name begins with OwnPrefix.
+func IsOwnName(name string) bool { return strings.HasPrefix(name, OwnPrefix) }
+
 // OwnAnnotations selects this library's annotations. A change to one wakes the controller regardless of the rule.
-var OwnAnnotations = NewKeys("quietwatch.dev/*")
+var OwnAnnotations = NewKeys(OwnPrefix + "*")
 
 // IsResync reports whether an update only repeats the object.
 func IsResync(before, after client.Object) bool {

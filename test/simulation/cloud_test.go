@@ -15,6 +15,8 @@ type resource struct {
 	id, attempt string
 	created     time.Time
 	upToDate    bool
+	late        bool // it appeared long after its Create had failed
+	outlived    bool // and by then the object was being deleted
 }
 
 func (r *resource) visible() bool { return r != nil && time.Since(r.created) > visibleAfter }
@@ -34,6 +36,14 @@ func (w *world) madeBy(attempt string) *resource {
 	return w.first(func(r *resource) bool { return r.attempt == attempt })
 }
 
+// land makes the oldest lingering Create take effect.
+func (w *world) land() {
+	made := w.lingering[0]
+	made.created, w.lingering, w.resources = time.Now(), w.lingering[1:], append(w.resources, made)
+	w.landed = true
+	made.outlived = w.object() == nil || w.object().DeletionTimestamp != nil
+}
+
 // cloud is the cloud as one replica calls it.
 type cloud struct{ *replica }
 
@@ -44,12 +54,18 @@ func (c cloud) Create(_ context.Context, _ *widget, attempt string) (string, err
 		if w.deterministic && w.named(id) != nil {
 			return "", nil
 		}
+		// A cloud that takes a key joins a repeat to the call that is still running.
+		w.lingering = slices.DeleteFunc(w.lingering, func(r *resource) bool { return w.deterministic && r.id == id })
+		if c.fault.lingers {
+			w.lingering = append(w.lingering, &resource{id: id, attempt: attempt, late: true})
+			return "", nil
+		}
 		w.outlasted = w.outlasted || time.Since(began) > lag && len(w.replicas) > 1
 		w.revived = w.revived || existed
-		if w.resources = append(w.resources, &resource{id: id, attempt: attempt, created: time.Now()}); !w.outlasted &&
-			len(w.resources) > 1 {
+		if w.first(func(r *resource) bool { return !r.late }) != nil && !w.outlasted && !w.forgot() {
 			w.end("there is a second resource")
 		}
+		w.resources = append(w.resources, &resource{id: id, attempt: attempt, created: time.Now()})
 		return "", nil
 	})
 	switch {

@@ -35,7 +35,8 @@ const (
 	cachedRead  call = "a cached read"
 	liveRead    call = "a live read"
 	patch       call = "a write of metadata"
-	patchStatus call = "a write of status"
+	patchRecord call = "a write of the record in the status"
+	patchStatus call = "a write of other conditions"
 	create      call = "Create"
 	find        call = "Find"
 	observe     call = "Observe"
@@ -49,6 +50,7 @@ type fault struct {
 	name                  string
 	before, after         delay // before and after the call takes effect
 	noEffect, fails, dies bool
+	lingers               bool                            // a Create takes effect long after it has failed
 	reply                 func(id string) (string, error) // of a Create that fails
 	behind                int                             // a cached read is so many versions old
 	happens               func(*world)                    // the call itself may then have a fault too
@@ -77,6 +79,16 @@ var (
 		return "", errors.Join(errTimeout, errRefused)
 	}}
 
+	lingering = &fault{name: "a timeout, and an effect much later, of", lingers: true, fails: true}
+	landing   = &fault{name: "the effect of that Create before", happens: (*world).land}
+
+	loss              = &fault{name: "the loss of the annotations before", happens: (*world).loseAnnotations}
+	replacement       = &fault{name: "the loss of the annotations and the finalizer before", happens: (*world).replace}
+	unseenLoss        = &fault{name: "a restart without the annotations before", happens: (*world).loseAnnotations, dies: true}
+	unseenReplacement = &fault{
+		name: "a restart without the annotations and the finalizer before", happens: (*world).replace, dies: true,
+	}
+
 	deletion      = &fault{name: "the object's deletion before", happens: (*world).deleteObject}
 	vanishing     = &fault{name: "the resource's vanishing before", happens: (*world).vanish}
 	secondReplica = &fault{name: "a second replica before", happens: (*world).addReplica, before: stalls}
@@ -87,33 +99,35 @@ type menu map[call][]*fault
 
 // mainFaults has each kind of fault, at the calls where it bears on the resource.
 var mainFaults = menu{
-	poll:        {deletion, vanishing},
+	poll:        {deletion, vanishing, loss, unseenReplacement},
 	cachedRead:  {deletion},
 	liveRead:    {failure, lateReply},
 	patch:       {failure, lostReply, lateReply, crash},
+	patchRecord: {failure, lostReply, crash},
 	patchStatus: {failure},
-	find:        {failure, lateReply, vanishing},
+	find:        {failure, lateReply, vanishing, landing},
 	observe:     {failure, lateReply},
 	update:      {failure},
 	remove:      {failure, lostReply, lateEffect},
-	create:      {failure, lostReply, lateEffect, crash, rejection, secondReplica},
+	create:      {failure, lostReply, lateEffect, crash, rejection, secondReplica, lingering, loss, unseenLoss},
 }
 
 // allFaults leaves out a fault only where it would do the same as at a neighbouring call. The cloud's calls cannot
 // notice a deletion, nor the API server's a vanishing. A crash after a read is one after the write before it.
 var allFaults = menu{
-	poll:        {crash, deletion, vanishing, secondReplica},
-	cachedRead:  {crash, deletion, secondReplica},
-	liveRead:    {failure, lateEffect, lateReply, deletion},
-	patch:       {failure, lostReply, lateEffect, lateReply, outage, crash, deletion, secondReplica, stall},
+	poll:        {crash, deletion, vanishing, secondReplica, loss, replacement, unseenLoss, unseenReplacement},
+	cachedRead:  {crash, deletion, secondReplica, loss, replacement},
+	liveRead:    {failure, lateEffect, lateReply, deletion, loss},
+	patch:       {failure, lostReply, lateEffect, lateReply, outage, crash, deletion, secondReplica, stall, loss},
+	patchRecord: {failure, lostReply, lateEffect, lateReply, outage, crash, deletion, secondReplica, stall, replacement},
 	patchStatus: {failure, lostReply, lateEffect, deletion},
-	find:        {failure, lateEffect, lateReply, vanishing},
+	find:        {failure, lateEffect, lateReply, vanishing, landing},
 	observe:     {failure, lateEffect, lateReply, vanishing},
 	update:      {failure, lostReply, lateEffect, vanishing},
 	remove:      {failure, lostReply, lateEffect, lateReply, crash, vanishing, secondReplica, stall},
 	create: {
 		failure, lostReply, lateEffect, lateReply, outage, lateAndLost, crash, rejection, idAndError, joinedRejection,
-		vanishing, secondReplica, stall,
+		vanishing, secondReplica, stall, lingering, landing, loss, replacement, unseenLoss, unseenReplacement,
 	},
 }
 
@@ -126,6 +140,12 @@ func (r *replica) faultsOf(m menu, c call) []*fault {
 			return w.object() == nil || w.object().DeletionTimestamp != nil
 		case vanishing: // With a Guard, making it again is the user's job.
 			return len(w.resources) == 0 || w.guardOnly
+		case landing:
+			return len(w.lingering) == 0
+		case loss, unseenLoss:
+			return w.object() == nil || len(w.object().Annotations) == 0
+		case replacement, unseenReplacement:
+			return w.object() == nil || len(w.object().Finalizers) == 0
 		case secondReplica:
 			return len(w.replicas) > 1
 		}

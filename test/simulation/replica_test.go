@@ -51,6 +51,7 @@ func (w *world) addReplica() {
 
 func (r *replica) start() {
 	w := r.world
+	w.processes++
 	r.cached, r.queued, r.polls, r.busy, r.fault = len(w.versions)-1, true, false, false, nil
 	var outside external.Client[*widget] = cloud{r}
 	if w.finder {
@@ -61,10 +62,15 @@ func (r *replica) start() {
 		opts = append(opts, external.WithDeterministicExternalName())
 	}
 	var library any
-	if c := clusterOf(r, cluster.Cluster.GetEventRecorder); w.guardOnly {
+	switch c := clusterOf(r, cluster.Cluster.GetEventRecorder); {
+	case w.bare:
+		guard := must(external.NewGuard(c, &bareWidget{}, bareCloudOf(outside), opts...))
+		create := func(ctx context.Context, obj *widget) (string, error) { return guard.Create(ctx, (*bareWidget)(obj)) }
+		library, r.reconciler = guard, ownReconciler{c.GetClient(), create, outside}
+	case w.guardOnly:
 		guard := must(external.NewGuard[*widget](c, &widget{}, outside, opts...))
-		library, r.reconciler = guard, ownReconciler{c.GetClient(), guard, outside}
-	} else {
+		library, r.reconciler = guard, ownReconciler{c.GetClient(), guard.Create, outside}
+	default:
 		r.reconciler = must(external.NewReconciler(c, &widget{}, outside, opts...))
 		library = r.reconciler
 	}
@@ -95,7 +101,10 @@ func (r *replica) do(c call, subject string, effect func() (string, error)) (f *
 	r.calls = append(r.calls, made{call: c, subject: subject})
 	this := &r.calls[len(r.calls)-1]
 	for f = r.nextFault(c); f.happens != nil; f = r.nextFault(c) {
-		f.happens(r.world)
+		if f.happens(r.world); f.dies {
+			r.start()
+			runtime.Goexit()
+		}
 		r.wait(f.before)
 	}
 	r.exitIfOver()
@@ -120,11 +129,11 @@ func (r *replica) do(c call, subject string, effect func() (string, error)) (f *
 }
 
 // forgetCallsBefore lets runs merge sooner. At these calls, all that a reconcile has learnt is in the library's notes,
-// in the object that it holds, and in the call's subject. Create also depends on the call that confirmed its attempt.
+// in the object that it holds, and in the call's subject. Create also depends on the calls that confirmed its attempt.
 func (r *replica) forgetCallsBefore(c call) {
 	switch last := len(r.calls) - 1; {
 	case c == create:
-		r.calls = r.calls[last:]
+		r.calls = r.calls[max(last-2, 0):]
 	case c == patchStatus, c == observe && r.calls[last].call != update && r.calls[last].call != remove:
 		r.calls = nil
 	}
@@ -141,6 +150,7 @@ func (r *replica) nextFault(c call) *fault {
 	if w.over = !goOn; f == nil {
 		return noFault
 	}
+	w.landed = w.landed || w.first(func(r *resource) bool { return r.late }) != nil
 	w.history = append(w.history, event{f, c, slices.Index(w.replicas, r)})
 	return f
 }

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8sruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
@@ -20,9 +20,15 @@ import (
 )
 
 var (
-	scheme  = testapi.Scheme()
+	scheme  = newScheme()
 	widgets = schema.GroupResource{Resource: "widgets"}
 )
+
+func newScheme() *k8sruntime.Scheme {
+	s := testapi.Scheme()
+	s.AddKnownTypeWithName(schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Bare"}, &bareWidget{})
+	return s
+}
 
 // fakeCluster has only the methods that package external calls. The type of a recorder differs between the versions of
 // controller-runtime.
@@ -75,7 +81,7 @@ func (s server) Get(_ context.Context, key client.ObjectKey, into client.Object,
 		if s.world.versions[version] == nil {
 			return "", apierrors.NewNotFound(widgets, key.Name)
 		}
-		s.world.versions[version].DeepCopyInto(into.(*widget))
+		s.world.versions[version].DeepCopyInto(widgetOf(into))
 		return "", nil
 	})
 	return err
@@ -95,11 +101,11 @@ func (s server) Patch(ctx context.Context, obj client.Object, p client.Patch, _ 
 	}
 	sent := body.Metadata
 	// The library assumes that the withdrawal of an attempt does not land after its deadline. Other writes may.
-	if sent.Annotations == nil || sent.Annotations[attemptKey] != nil {
+	if attempt, set := sent.Annotations[attemptKey]; !set || attempt != nil {
 		ctx = context.Background()
 	}
-	attempt := ptr.Deref(sent.Annotations[attemptKey], "")
-	return s.write(ctx, patch, attempt, sent.ResourceVersion, obj, func(stored *widget) {
+	_, subject, _ := strings.Cut(string(data), ",") // without the version
+	return s.write(ctx, patch, subject, sent.ResourceVersion, obj, func(stored *widget) {
 		if sent.Finalizers != nil {
 			stored.Finalizers = *sent.Finalizers
 		}
@@ -135,7 +141,7 @@ func (s server) write(
 		return "", nil
 	})
 	if err == nil {
-		stored.DeepCopyInto(reply.(*widget))
+		stored.DeepCopyInto(widgetOf(reply))
 	}
 	return err
 }
@@ -150,8 +156,15 @@ type statusWriter struct {
 func (s statusWriter) Patch(
 	ctx context.Context, o client.Object, _ client.Patch, _ ...client.SubResourcePatchOption,
 ) error {
-	subject := string(reasons(nil, o.(*widget)))
-	return s.server.write(ctx, patchStatus, subject, o.GetResourceVersion(), o, func(stored *widget) {
+	subject, c := string(reasons(nil, o.(*widget))), patchStatus
+	read := s.server.world.versions[must(strconv.Atoi(o.GetResourceVersion()))-1]
+	if recordText(read) != recordText(o.(*widget)) {
+		c = patchRecord
+	}
+	if strings.Contains(recordText(o.(*widget)), `"attempt"`) { // It is no withdrawal.
+		ctx = context.Background()
+	}
+	return s.server.write(ctx, c, subject, o.GetResourceVersion(), o, func(stored *widget) {
 		o.(*widget).Status.DeepCopyInto(&stored.Status)
 	})
 }

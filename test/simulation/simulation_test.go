@@ -4,6 +4,7 @@ import (
 	"flag"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 )
@@ -30,6 +31,10 @@ func setUps() (all []setUp) {
 		guard := s
 		guard.name, guard.guardOnly, s.name = "Guard/"+s.name, true, "reconciler/"+s.name
 		all = append(all, s, guard)
+		if bare := guard; !s.finder || !s.deterministic {
+			bare.name, bare.bare = strings.Replace(guard.name, "Guard", "Guard without conditions", 1), true
+			all = append(all, bare)
+		}
 	}
 	return all
 }

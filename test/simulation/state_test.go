@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"hash/maphash"
 	"reflect"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,10 +17,11 @@ import (
 // state returns a hash of all that decides the world's future, but for the faults. Two runs that reach the same state
 // need be followed only once.
 func (w *world) state() uint64 {
-	text := flags(append(make([]byte, 0, 1024), byte(w.turn)), w.outlasted, w.revived)
+	text := flags(append(make([]byte, 0, 1024), byte(w.turn)), w.outlasted, w.revived, w.escaped, w.lost, w.landed, w.processes > 1)
 	text = describe(text, w.object())
-	for _, made := range w.resources {
-		text = flags(append(append(text, made.id...), made.attempt...), old(made.created), made.upToDate, w.reported(made))
+	for _, made := range slices.Concat(w.resources, w.lingering) {
+		text = flags(append(append(text, made.id...), made.attempt...), old(made.created), made.upToDate, w.reported(made),
+			made.late, made.outlived, made.created.IsZero())
 	}
 	for _, r := range w.replicas {
 		text = dump(flags(append(text, '/', byte(r.delay)), r.queued, r.polls, r.busy), r.memory)
@@ -50,13 +53,13 @@ func flags(text []byte, values ...bool) []byte {
 
 var seed = maphash.MakeSeed()
 
-// describe leaves out the messages of conditions, which decide nothing.
+// describe leaves out the messages of the other conditions, which decide nothing.
 func describe(text []byte, obj *widget) []byte {
 	if obj == nil {
 		return append(text, "gone\n"...)
 	}
 	text = flags(text, obj.DeletionTimestamp != nil, len(obj.Finalizers) > 0)
-	for _, key := range []string{attemptKey, nameKey, createdKey} {
+	for _, key := range []string{attemptKey, nameKey, createdKey, markerKey} {
 		text = append(append(text, ','), obj.Annotations[key]...)
 	}
 	return reasons(text, obj)
@@ -66,7 +69,13 @@ func reasons(text []byte, obj *widget) []byte {
 	for _, condition := range obj.Status.Conditions {
 		text = append(append(text, ','), condition.Reason...)
 	}
-	return append(text, '\n')
+	return append(append(text, recordText(obj)...), '\n')
+}
+
+// recordText returns the record in the status, without its serial number.
+func recordText(obj *widget) string {
+	_, rest, _ := strings.Cut(condition(obj, recordType).Message, `"serial":`)
+	return strings.TrimLeft(rest, "0123456789")
 }
 
 func old(t time.Time) bool { return time.Since(t) > lag }
@@ -83,9 +92,9 @@ func numberAttempts(text []byte) []byte {
 	}
 }
 
-// unimportant fields are those of locks and housekeeping, and the pause after a failure, which is over by the next
-// turn.
-var unimportant = sets.New("mu", "Mutex", "used", "swept", "users", "peak", "failure")
+// unimportant fields are those of locks and housekeeping, the pause after a failure, which is over by the next turn, and
+// the serial number, which follows from the versions.
+var unimportant = sets.New("mu", "Mutex", "used", "swept", "users", "peak", "failure", "serial", "uid", "leaving")
 
 // important lists the other fields of each struct type.
 var important sync.Map
@@ -101,6 +110,10 @@ func dump(text []byte, v reflect.Value) []byte {
 	case v.Kind() == reflect.Map: // It has at most the one object.
 		for entries := v.MapRange(); entries.Next(); {
 			text = dump(text, entries.Value())
+		}
+	case v.Kind() == reflect.Slice:
+		for i := range v.Len() {
+			text = dump(text, v.Index(i))
 		}
 	case v.Kind() == reflect.Struct:
 		for _, i := range fieldsOf(v.Type()) {

@@ -65,20 +65,29 @@ func (w *world) passTime() {
 
 // settle judges the world, and then gives the faults a last chance.
 func (w *world) settle() {
+	if len(w.lingering) > 0 {
+		w.land()
+	}
+	if w.landed { // A drift poll comes once the resource is visible.
+		w.landed = false
+		time.Sleep(long)
+		w.wake()
+		return
+	}
 	if violation := w.verdict(); violation != "" {
 		w.end(violation)
 		return
 	}
 	time.Sleep(long)
 	w.turn = 0
-	switch f := w.replicas[0].nextFault(poll); {
-	case f.dies:
-		w.replicas[0].start()
-	case f.happens != nil:
+	f := w.replicas[0].nextFault(poll)
+	if f.happens != nil {
 		f.happens(w)
-	default:
-		w.over = true
 	}
+	if f.dies {
+		w.replicas[0].start()
+	}
+	w.over = !f.dies && f.happens == nil
 }
 
 // resume gives the replica one turn: a reconcile, or the rest of one, until that ends or is delayed.

@@ -16,7 +16,6 @@ import (
 
 	"github.com/quietwatch/quietwatch/envtest/internal/audit/edits"
 	"github.com/quietwatch/quietwatch/envtest/internal/settle/effect"
-	"github.com/quietwatch/quietwatch/external"
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
@@ -79,7 +78,7 @@ func (s *subject) isImmutable(edit edits.Edit) bool {
 func canBeCreatedAgain(obj *unstructured.Unstructured) bool {
 	kind := obj.GroupVersionKind().GroupKind().String()
 	return kind != "Namespace" && kind != "CustomResourceDefinition.apiextensions.k8s.io" &&
-		!slices.Contains(obj.GetFinalizers(), external.Finalizer)
+		!slices.ContainsFunc(obj.GetFinalizers(), object.IsOwnName)
 }
 
 // KeyText writes a key as people do.

@@ -16,6 +16,7 @@ func TestShortRun(t *testing.T) {
 	for _, counted := range tallies {
 		g.Expect(counted.kills).To(Equal(5), counted.name)
 		g.Expect(counted.deleted).To(BeNumerically(">", 0), counted.name)
+		g.Expect(counted.replaced).To(BeNumerically(">", 0), counted.name)
 		if counted.broken {
 			counted.broken = false
 			g.Expect(counted.verdict()).To(HaveOccurred(), "the control must fail by the others' rules")

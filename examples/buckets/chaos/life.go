@@ -8,7 +8,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/quietwatch/quietwatch/examples/buckets/api/v1"
 )
@@ -22,7 +21,10 @@ type fate func(ctx context.Context, operator *process, marked *v1.Bucket) error
 // machine.
 func (t *trial) live(ctx context.Context, meet fate) (err error) {
 	first, end := t.fed, t.objects*(t.killed+1)/(t.kills+1)
-	if err := t.deleteSome(ctx, end-first); err != nil {
+	if err := t.changeSome(ctx, t.delete, end-first); err != nil {
+		return err
+	}
+	if err := t.changeSome(ctx, t.replace, end-first); err != nil {
 		return err
 	}
 	for ; t.fed < end; t.fed++ {
@@ -50,10 +52,9 @@ func (t *trial) live(ctx context.Context, meet fate) (err error) {
 
 // harass is the fate that comes before a kill.
 func (t *trial) harass(ctx context.Context, _ *process, marked *v1.Bucket) error {
-	if t.random.IntN(4) == 0 {
-		if err := t.env.Client.Delete(ctx, marked); err != nil {
-			return err
-		}
+	// Its order is in flight.
+	if err := []change{t.delete, t.replace, spare, spare}[t.random.IntN(4)](ctx, marked); err != nil {
+		return err
 	}
 	switch {
 	case t.killed%20 == 19: // A restart resets the lag, so only a long-lived operator gives up on an attempt.
@@ -72,24 +73,12 @@ func (t *trial) harass(ctx context.Context, _ *process, marked *v1.Bucket) error
 // outlast is the last fate: a long loss of the API server connection, with no faults after it.
 func (t *trial) outlast(ctx context.Context, operator *process, _ *v1.Bucket) error {
 	t.cut(faults[t.random.IntN(len(faults))])
-	if err := t.deleteSome(ctx, t.objects/(t.kills+1)); err != nil {
+	if err := t.changeSome(ctx, t.delete, t.objects/(t.kills+1)); err != nil {
 		return err
 	}
 	pause(ctx, t.outage)
 	t.reconnect()
 	return t.settle(ctx, operator)
-}
-
-// deleteSome deletes a tenth of a share. It alternates between a recent object, whose outcome may be unknown, and any
-// object.
-func (t *trial) deleteSome(ctx context.Context, share int) error {
-	for i := 0; t.fed > 0 && i <= (share-1)/10; i++ {
-		among := []int{min(share, t.fed), t.fed}[i%2]
-		if err := t.env.Client.Delete(ctx, t.object(t.fed-1-t.random.IntN(among))); client.IgnoreNotFound(err) != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (t *trial) object(n int) *v1.Bucket {

@@ -1,5 +1,6 @@
-// Chaos kills the buckets operator and cuts its connection to the API server while it creates buckets. It then counts
-// duplicates, leaks and stuck objects. It starts its own kube-apiserver, etcd and clouds, and uses no others.
+// Chaos kills the buckets operator and cuts its connection to the API server while it creates buckets, and deletes
+// and replaces objects. It then counts duplicates, leaks and stuck objects. It starts its own kube-apiserver, etcd and
+// clouds, and uses no others.
 package main
 
 import (
@@ -34,7 +35,7 @@ func main() {
 	var p plan
 	flag.IntVar(&p.objects, "objects", 1000, "objects in each mode")
 	flag.IntVar(&p.kills, "kills", 50, "kills in each mode")
-	flag.Uint64Var(&p.seed, "seed", 1, "chooses the kills, cuts, deletions and lost replies")
+	flag.Uint64Var(&p.seed, "seed", 1, "chooses the kills, cuts, changes and lost replies")
 	flag.DurationVar(&p.outage, "outage", 11*time.Second, "the last cut's length; an outcome is retried for 10s")
 	flag.Parse()
 

@@ -28,7 +28,7 @@ var modes = []mode{
 
 type tally struct {
 	mode
-	objects, deleted, kills, cuts int
+	objects, deleted, replaced, kills, cuts int
 
 	abandoned     int // orders whose sender had gone before the reply
 	unknown       int // attempts that were searched for, repeated, or left to a person
@@ -60,7 +60,8 @@ func count(objects []v1.Bucket, ledger cloud.Ledger) tally {
 			delete(unclaimed, obj.ID())
 		}
 		conditions := obj.Status.Conditions
-		if synced := meta.FindStatusCondition(conditions, "Synced"); synced != nil && synced.Reason == "OutcomeUnknown" {
+		synced := meta.FindStatusCondition(conditions, external.ConditionSynced)
+		if synced != nil && synced.Reason == external.ReasonOutcomeUnknown {
 			t.asking++
 			reported.Insert(obj.Annotations[external.CreateAttemptAnnotation])
 		} else if !has || obj.DeletionTimestamp != nil ||
@@ -106,11 +107,11 @@ func (t tally) verdict() error {
 func table(tallies []tally) string {
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
-	_, _ = fmt.Fprint(w, "\t\t\t\t\tcreates\tunknown\t\tsilent\treported\tstuck,\tstuck,\t\n",
-		"mode\tobjects\tdeleted\tkills\tcuts\tcut off\toutcomes\tduplicates\tleaks\tleaks\tsilent\tasking\t\n")
+	_, _ = fmt.Fprint(w, "\t\t\t\t\t\tcreates\tunknown\t\tsilent\treported\tstuck,\tstuck,\t\n",
+		"mode\tobjects\tdeleted\treplaced\tkills\tcuts\tcut off\toutcomes\tduplicates\tleaks\tleaks\tsilent\tasking\t\n")
 	for _, t := range tallies {
-		_, _ = fmt.Fprintf(w, "%s\t"+strings.Repeat("%d\t", 11)+"\n", t.name, t.objects, t.deleted, t.kills, t.cuts,
-			t.abandoned, t.unknown, t.duplicates, t.silentLeaks, t.reportedLeaks, t.stuck, t.asking)
+		_, _ = fmt.Fprintf(w, "%s\t"+strings.Repeat("%d\t", 12)+"\n", t.name, t.objects, t.deleted, t.replaced, t.kills,
+			t.cuts, t.abandoned, t.unknown, t.duplicates, t.silentLeaks, t.reportedLeaks, t.stuck, t.asking)
 	}
 	_ = w.Flush() // A strings.Builder never fails.
 	return text.String() + "\nThe control is deterministic against a cloud that ignores keys. It must show duplicates."

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -43,10 +44,11 @@ type trial struct {
 	cloud     cloud.Client
 
 	fed, killed, cuts int
+	replaced          sets.Set[string]
 }
 
 func (t *trial) run(ctx context.Context) (_ tally, err error) {
-	t.random = rand.New(rand.NewPCG(t.seed, 1))
+	t.random, t.replaced = rand.New(rand.NewPCG(t.seed, 1)), sets.New[string]()
 	if t.namespace, err = t.env.NewNamespace(ctx); err != nil {
 		return tally{}, err
 	}
@@ -128,7 +130,7 @@ func (t *trial) count(ctx context.Context) (tally, error) {
 	ledger, err := t.cloud.Ledger(ctx)
 	counted := count(list.Items, ledger)
 	counted.mode, counted.objects, counted.kills, counted.cuts = t.mode, t.fed, t.killed, t.cuts
-	counted.deleted = t.fed - len(list.Items)
+	counted.deleted, counted.replaced = t.fed-len(list.Items), t.replaced.Len()
 	return counted, err
 }
 

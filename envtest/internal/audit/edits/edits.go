@@ -2,13 +2,14 @@
 package edits
 
 import (
+	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/object/compare"
 	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
@@ -49,7 +50,7 @@ func (p Plan) List(obj *unstructured.Unstructured) []Edit {
 			for _, name := range []string{"labels", "annotations"} {
 				entries, _, _ := unstructured.NestedMap(obj.Object, key, name)
 				// This library's own annotations are commands and records, and they pass every rule.
-				maps.DeleteFunc(entries, func(key string, _ any) bool { return strings.HasPrefix(key, "quietwatch.dev/") })
+				maps.DeleteFunc(entries, func(key string, _ any) bool { return object.IsOwnName(key) })
 				w.entries(at.field(name), entries)
 			}
 		default:
@@ -71,6 +72,9 @@ func (w *walker) value(at Edit, value any) {
 		w.entries(at, value)
 	case []any:
 		for i, element := range value {
+			if fields, _ := element.(map[string]any); object.IsOwnName(fmt.Sprint(fields["type"])) {
+				continue // It is a condition in which package external keeps its record.
+			}
 			w.value(at.element(i), element)
 			w.add(at.element(i), removal{})
 		}

@@ -1,6 +1,7 @@
 package v1
 
 import (
+	"cmp"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,7 +13,7 @@ import (
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Synced,type=string,JSONPath=`.status.conditions[?(@.type=="Synced")].reason`
-// +kubebuilder:printcolumn:name=ID,type=string,JSONPath=`.metadata.annotations.quietwatch\.dev/external-name`
+// +kubebuilder:printcolumn:name=ID,type=string,JSONPath=`.status.id`
 type Bucket struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -29,13 +30,17 @@ type BucketSpec struct {
 
 // BucketStatus is written by this operator alone.
 type BucketStatus struct {
+	// ID is the bucket's id in the cloud.
+	ID string `json:"id,omitempty"`
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// ID is the bucket's id in the cloud, or "" while there is none.
-func (b *Bucket) ID() string { return strings.TrimSpace(b.Annotations["quietwatch.dev/external-name"]) }
+// ID is the bucket's id in the cloud, or "" while there is none. The annotation has it first, but can be removed.
+func (b *Bucket) ID() string {
+	return cmp.Or(strings.TrimSpace(b.Annotations["quietwatch.dev/external-name"]), b.Status.ID)
+}
 
 // GetConditions implements external.Object.
 func (b *Bucket) GetConditions() []metav1.Condition { return b.Status.Conditions }

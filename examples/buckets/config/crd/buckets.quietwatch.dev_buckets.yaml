@@ -21,7 +21,7 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Synced")].reason
       name: Synced
       type: string
-    - jsonPath: .metadata.annotations.quietwatch\.dev/external-name
+    - jsonPath: .status.id
       name: ID
       type: string
     name: v1
@@ -115,6 +115,9 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              id:
+                description: ID is the bucket's id in the cloud.
+                type: string
             type: object
         type: object
     served: true
