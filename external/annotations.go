@@ -113,7 +113,7 @@ func (v *visit[T]) writeMetadata(ctx context.Context, c changes) error {
 
 // copyAnnotations copies those of the record. It leaves the others as the caller read them, so that a later change of
 // one is seen as an edit.
-func (f *format) copyAnnotations(to, from client.Object) {
+func (f *format) copyAnnotations(to, from client.Object, orphan bool) {
 	annotations := map[string]string{}
 	maps.Copy(annotations, to.GetAnnotations())
 	for _, key := range f.recordKeys() {
@@ -121,6 +121,9 @@ func (f *format) copyAnnotations(to, from client.Object) {
 		if value, set := from.GetAnnotations()[key]; set {
 			annotations[key] = value
 		}
+	}
+	if _, set := annotations[f.policyKey]; !set && orphan { // The caller of a Guard follows the policy itself.
+		annotations[f.policyKey] = policyOrphan
 	}
 	to.SetAnnotations(annotations)
 }

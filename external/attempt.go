@@ -38,13 +38,12 @@ func (v *visit[T]) beginFirst(ctx context.Context) (string, error) {
 	} else if id == "" {
 		return v.begin(ctx, attempt)
 	}
-	// A Finder that ignores the attempt may have found someone else's resource of the same name.
 	found := record{attempt, id, id}
-	if other, err := v.find(ctx, newAttempt(v.obj)); err != nil {
+	if blind, err := v.findsByName(ctx); err != nil {
 		return "", err
-	} else if other != "" && v.repeatable {
+	} else if blind && v.repeatable {
 		return v.begin(ctx, attempt)
-	} else if other != "" {
+	} else if blind {
 		found = record{attempt: untraceableAttempt(v.obj)}
 	}
 	if err := v.write(ctx, found); err != nil {
@@ -66,6 +65,12 @@ func (v *visit[T]) begin(ctx context.Context, attempt string) (string, error) {
 		// It may have been stored, and was not made. But another replica may have stored the same first attempt.
 		if (!apierrors.IsConflict(err) || v.stored.GetResourceVersion() != version) && attempt != v.firstAttempt(v.obj) {
 			v.outcome = &outcome{attempt: attempt, asked: p.asked}
+		}
+		if !apierrors.IsConflict(err) { // Each try may write the status, and so wake the controller.
+			if v.failed(ctx, err); v.failure.count == 1 {
+				v.failure.pause = 0
+			}
+			v.failure.attempt = ""
 		}
 		return "", err
 	}
@@ -97,6 +102,9 @@ func (v *visit[T]) call(ctx context.Context, p permit) (string, error) {
 	}
 	if v.outcome = (&outcome{p.attempt, id, p.asked}); !p.first {
 		v.repeated = time.Now()
+	}
+	if p.first && id != "" {
+		v.unseen = p.attempt
 	}
 	unrecorded := v.store(ctx)
 	if err != nil {

@@ -28,7 +28,10 @@ func (v *visit[T]) mend(ctx context.Context) error {
 }
 
 // write stores another record.
-func (v *visit[T]) write(ctx context.Context, r record) error {
+func (v *visit[T]) write(ctx context.Context, r record) error { return v.replace(ctx, v.with(r)) }
+
+// replace is commit for a backup that may have been worked out from a cached object.
+func (v *visit[T]) replace(ctx context.Context, next backup) error {
 	if !v.live() {
 		if err := v.refresh(ctx); err != nil {
 			return err
@@ -37,7 +40,7 @@ func (v *visit[T]) write(ctx context.Context, r record) error {
 			return v.conflict()
 		}
 	}
-	return v.commit(ctx, v.with(r))
+	return v.commit(ctx, next)
 }
 
 // commit stores a backup and its record, if the object is still at the version that the API server last showed. The
@@ -96,7 +99,7 @@ func (v *visit[T]) annotationsDue(next backup) changes {
 	if next.empty() && !v.hasStatus {
 		delete(c, v.markerKey) // It shows other processes that the first attempt has been used.
 	}
-	if next.orphan && v.annotatedPolicy(v.stored) == "" {
+	if next.orphan && !next.empty() && v.annotatedPolicy(v.stored) == "" {
 		c[v.policyKey] = policyOrphan
 	}
 	return c

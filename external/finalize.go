@@ -19,10 +19,10 @@ import (
 
 // policy returns the deletion policy in lower case, or "".
 func (v *visit[T]) policy() string {
-	if v.orphan {
-		return policyOrphan
+	if policy := v.annotatedPolicy(v.stored); policy != "" || !v.orphan {
+		return policy
 	}
-	return v.annotatedPolicy(v.stored)
+	return policyOrphan
 }
 
 func (v *visit[T]) policyError() error {
@@ -59,7 +59,7 @@ func (p pass[T]) checkPolicy(ctx context.Context, result error) error {
 // end is the reconcile of an object that is being deleted.
 func (p pass[T]) end(ctx context.Context) (reconcile.Result, error) {
 	// If the finalizer went with the annotations, another one may still give time to delete the resource.
-	if !p.held() && (p.finished || !p.lost || p.losses == maxLosses) {
+	if !p.held() && (p.finished || !p.lost) {
 		return reconcile.Result{}, nil
 	}
 	if !p.held() {
@@ -68,11 +68,11 @@ func (p pass[T]) end(ctx context.Context) (reconcile.Result, error) {
 	if err := p.finalize(ctx); err != nil {
 		return p.conclude(ctx, err)
 	}
-	if p.stale() {
-		return reconcile.Result{}, p.conflict()
-	}
 	if p.finished = true; !p.held() {
 		return reconcile.Result{}, nil
+	}
+	if p.stale() {
+		return reconcile.Result{}, p.conflict()
 	}
 	return reconcile.Result{}, client.IgnoreNotFound(p.release(ctx))
 }
@@ -84,7 +84,7 @@ func (p pass[T]) finalize(ctx context.Context) error {
 		return p.unsynced(p.obj, ReasonDeleteFailed, err)
 	}
 	if err := p.policyError(); err != nil {
-		return p.unsynced(p.obj, ReasonInvalidDeletionPolicy, reconcile.TerminalError(err))
+		return reconcile.TerminalError(p.unsynced(p.obj, ReasonInvalidDeletionPolicy, err))
 	}
 	id, policy := p.name, p.policy()
 	if policy != policyOrphan { // To leave a resource, nothing need be asked of the cloud.
@@ -108,8 +108,10 @@ func (p pass[T]) finalize(ctx context.Context) error {
 		if p.deleted != id {
 			left = append(left, fmt.Sprintf("the outside resource %q if that exists, which it did not see", id))
 		}
+	} else if id != "" && policy == policyOrphan {
+		left = append(left, fmt.Sprintf("the outside resource %q, because its deletion policy is orphan", id))
 	} else if id != "" {
-		left = append(left, fmt.Sprintf("the outside resource %q", id))
+		left = append(left, fmt.Sprintf("the outside resource %q, which it had only adopted", id))
 	}
 	if stored.created != "" && stored.adopted() {
 		left = append(left, fmt.Sprintf("the outside resource %q, which it created earlier", stored.created))
@@ -143,7 +145,7 @@ func (p pass[T]) remove(ctx context.Context, id string, adopted bool) error {
 
 // leave reports all that is left in one event, since the recorder would merge two.
 func (v *visit[T]) leave(ctx context.Context, left []string) {
-	if len(left) > 0 {
+	if len(left) > 0 && !v.finished {
 		note := "The object is being deleted, and leaves " + strings.Join(left, ", and ")
 		report.Event{Type: corev1.EventTypeNormal, Reason: eventLeft, Action: "Delete", Note: note}.Send(ctx, v.events, v.obj)
 	}

@@ -96,13 +96,12 @@ func hasFind(t reflect.Type) bool {
 // It writes annotations and a condition, and updates obj to match. Add your finalizer first. For an object that is being
 // deleted it starts no new attempt, and returns "" and nil once it is sure that there is no resource.
 func (g *Guard[T]) Create(ctx context.Context, obj T) (id string, err error) {
-	if object.IsNil(obj) || obj.GetUID() == "" || obj.GetResourceVersion() == "" {
-		return "", errors.New("external: the object must be one that was read from the cluster")
+	v, done, err := g.open(ctx, obj)
+	defer done()
+	if err == nil {
+		err = v.catchUp(ctx)
 	}
-	n, giveBack := g.memory.borrow(client.ObjectKeyFromObject(obj), obj, func(types.UID, *notes) {})
-	defer giveBack()
-	v := g.visit(obj, n)
-	if err := v.catchUp(ctx); err != nil {
+	if err != nil {
 		return "", err
 	}
 	if id, err = v.create(ctx); err != nil {
@@ -115,58 +114,34 @@ func (g *Guard[T]) Create(ctx context.Context, obj T) (id string, err error) {
 		}
 	case err != nil:
 		return "", err
-	case !v.finished:
-		v.finished = true
+	default:
 		v.leave(ctx, v.unfound())
+		v.finished = true
 	}
 	return id, nil
 }
 
-// catchUp stores what an earlier visit could not, and what has been lost or edited since.
-func (v *visit[T]) catchUp(ctx context.Context) error {
-	if v.outcome != nil {
-		if err := v.store(ctx); err != nil && v.failure != nil {
-			return retried(errors.Join(v.failure.err, err))
-		} else if err != nil {
-			return err
-		}
-	}
-	return v.mend(ctx)
-}
-
-// create returns the id of the object's resource, and creates that if there is none.
-func (v *visit[T]) create(ctx context.Context) (string, error) {
-	if v.name == "" {
-		if err := v.holdsBack(ctx); err != nil {
-			return "", err
-		}
-		// The cache may not hold an earlier attempt yet, or its outcome.
-		if err := v.beLive(ctx); err != nil {
-			return "", err
-		}
-		if err := v.mend(ctx); err != nil {
-			return "", err
-		}
+// Forget removes the record of obj's resource, so that the next Create makes another. Call it when the resource has
+// vanished. It fails with a conflict if obj is stale.
+func (g *Guard[T]) Forget(ctx context.Context, obj T) error {
+	v, done, err := g.open(ctx, obj)
+	defer done()
+	if err == nil {
+		err = v.catchUp(ctx)
 	}
 	switch {
-	case v.stale() && (v.name == "" || v.claimed() || v.unaware):
-		return "", v.conflict()
-	case v.name != "":
-		if err := v.confirmName(ctx); err != nil {
-			return "", err
-		}
-		if v.failure, v.reported, v.standing = nil, "", ""; v.absent.id != v.name {
-			v.resetAbsence()
-		}
-		return v.settled(v.name)
-	case v.attempt != "":
-		return v.resolve(ctx, permit{attempt: v.attempt, asked: v.asked})
-	case !v.hasStatus && v.known == nil && v.blank(v.stored) && (v.finder != nil || v.repeatable):
-		return v.beginFirst(ctx)
+	case err != nil:
+		return err
+	case v.stale():
+		return v.conflict()
 	}
-	return v.begin(ctx, newAttempt(v.obj))
+	return v.write(ctx, record{})
 }
 
-func (v *visit[T]) conflict() error {
-	return apierrors.NewConflict(v.resource(), v.obj.GetName(), errors.New("it has changed since it was read"))
+func (g *Guard[T]) open(ctx context.Context, obj T) (_ *visit[T], done func(), _ error) {
+	if object.IsNil(obj) || obj.GetUID() == "" || obj.GetResourceVersion() == "" {
+		return nil, func() {}, errors.New("external: the object must be one that was read from the cluster")
+	}
+	n, giveBack := g.memory.borrow(client.ObjectKeyFromObject(obj), obj, func(types.UID, *notes) {})
+	return g.visit(obj, n), giveBack, nil
 }

@@ -2,13 +2,18 @@ package external_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/external"
+	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 	. "github.com/quietwatch/quietwatch/internal/testing/testrig"
 )
 
@@ -40,6 +45,31 @@ var _ = Describe("a Guard on a type with conditions", func() {
 		Expect(guard.Create(ctx, w)).To(Equal("r-1"))
 		Expect(w.Status.Phase).To(Equal("Unfinished"))
 		Expect(Live(ctx, same()).Status.Phase).To(BeEmpty())
+	})
+
+	It("needs a value for a required field of the status, and says so", func(ctx SpecContext) {
+		crd := &unstructured.Unstructured{}
+		crd.SetAPIVersion("apiextensions.k8s.io/v1")
+		crd.SetKind("CustomResourceDefinition")
+		crd.SetName("widgets.test.quietwatch.dev")
+		require := func(ctx context.Context, fields string, outcome OmegaMatcher) {
+			Expect(Env.Client.Patch(ctx, crd, client.RawPatch(types.JSONPatchType, []byte(`[{"op":"add","value":`+fields+
+				`,"path":"/spec/versions/0/schema/openAPIV3Schema/properties/status/required"}]`)))).To(Succeed())
+			probe := client.RawPatch(types.MergePatchType, []byte(`{"status":{"value":"probe"}}`))
+			Eventually(func() error {
+				obj := Widget("probe", testapi.Spec{})
+				return errors.Join(client.IgnoreAlreadyExists(Env.Client.Create(ctx, obj)),
+					Env.Client.Status().Patch(ctx, obj, probe, client.DryRunAll))
+			}).Should(outcome)
+		}
+		DeferCleanup(func(ctx SpecContext) { require(ctx, `[]`, Succeed()) })
+		require(ctx, `["phase"]`, HaveOccurred())
+
+		Expect(guard.Create(ctx, w)).Error().To(MatchError(ContainSubstring("needs a default")))
+		Expect(reports("RecordRefused")).To(HaveLen(1))
+		Expect(sky.creates()).To(BeZero())
+		w.Status.Phase = "Creating"
+		Expect(guard.Create(ctx, w)).To(Equal("r-1"))
 	})
 
 	It("does not fight a caller who builds the conditions anew", func(ctx SpecContext) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/pacing"
 )
 
@@ -23,7 +24,7 @@ func (v *visit[T]) reportGivenUp(ctx context.Context, next backup) {
 		then = fmt.Sprintf("a later reconcile will find it, unless %d more attempts are given up first", maxGivenUp)
 	}
 	v.warn(ctx, eventGivenUp, fmt.Sprintf("The attempt %s to create the outside resource is given up. If its resource "+
-		"appears after all, %s", attempt, then))
+		"appears after all, and the object does not name it, %s", attempt, then))
 }
 
 // collect looks for the resources of the attempts that were given up, and deletes them. Call it only if no attempt is
@@ -56,6 +57,37 @@ func (v *visit[T]) collect(ctx context.Context) error {
 	return nil
 }
 
+// takeLate makes a late resource the object's own, if there is one and a new attempt has failed. It may hold the name or
+// the quota that the new attempt needs.
+func (v *visit[T]) takeLate(ctx context.Context) (string, error) {
+	if v.finder == nil || v.failure == nil || object.Terminating(v.obj) {
+		return "", nil
+	}
+	for _, attempt := range v.givenUp {
+		id, err := v.find(ctx, attempt)
+		if err != nil {
+			return "", err
+		} else if id == "" {
+			continue
+		}
+		if blind, err := v.findsByName(ctx); blind || err != nil {
+			return "", err
+		}
+		if err := v.write(ctx, record{attempt, id, id}); err != nil {
+			return "", err
+		}
+		v.failure = nil
+		v.reportLate(ctx, attempt, id, "It is now the object's own resource")
+		return id, nil
+	}
+	return "", nil
+}
+
+func (v *visit[T]) reportLate(ctx context.Context, attempt, id, fate string) {
+	v.warn(ctx, eventLate, fmt.Sprintf("The attempt %s was given up, and has created the outside resource %q after all. %s",
+		attempt, id, fate))
+}
+
 // dealWith reports a late resource, and deletes it if it may.
 func (v *visit[T]) dealWith(ctx context.Context, attempt, id string) (done bool, err error) {
 	// A stale name or policy must not decide what is deleted.
@@ -65,10 +97,7 @@ func (v *visit[T]) dealWith(ctx context.Context, attempt, id string) (done bool,
 	if v.stale() {
 		return false, v.conflict()
 	}
-	report := func(fate string) {
-		v.warn(ctx, eventLate, fmt.Sprintf("The attempt %s was given up, and has created the outside resource %q after "+
-			"all. %s", attempt, id, fate))
-	}
+	report := func(fate string) { v.reportLate(ctx, attempt, id, fate) }
 	switch {
 	case id == v.name || id == v.created:
 		report("It is the object's own resource")
@@ -78,6 +107,12 @@ func (v *visit[T]) dealWith(ctx context.Context, attempt, id string) (done bool,
 		return true, nil
 	case v.outside == nil:
 		report("The object has another, so delete this one by hand")
+		return true, nil
+	}
+	if blind, err := v.findsByName(ctx); err != nil {
+		return false, err
+	} else if blind {
+		report("It is left, because Find returns it for any attempt, so it may be someone else's")
 		return true, nil
 	}
 	scratch := v.obj.DeepCopyObject().(T) // The calls may set its status to that of the wrong resource.

@@ -20,6 +20,12 @@ func givenUp(ctx context.Context) []string {
 	return record.GivenUp
 }
 
+type findsTheirs struct{ *cloud }
+
+func (findsTheirs) Find(context.Context, *widget, string) (string, bool, error) {
+	return "theirs", true, nil
+}
+
 var _ = Describe("an attempt that was given up", func() {
 	var attempt string
 	// giveUp leaves w with r-2, and returns a process that has not seen how that came about.
@@ -72,6 +78,26 @@ var _ = Describe("an attempt that was given up", func() {
 		Entry("if the policy is misspelt", policyKey, "orphn"),
 		Entry("if it is the current one", nameKey, "late"),
 	)
+
+	It("has nothing deleted on the word of a Finder that ignores the attempt", func(ctx SpecContext) {
+		Expect(giveUp(ctx).Stop()).To(Succeed())
+		sky.resources["theirs"] = &resource{}
+		guard := Must(external.NewGuard[*widget](NewPlainOperator().Manager, w, findsTheirs{sky}))
+		Expect(guard.Create(ctx, Live(ctx, w))).To(Equal("r-2"))
+		Expect(sky.ids()).To(ContainElement("theirs"))
+		Expect(reports("LateResource")).To(HaveLen(1))
+	})
+
+	It("is not one whose resource was in use before it vanished", func(ctx SpecContext) {
+		op := start(ctx, finder)
+		Step(ctx, op, Create(w))
+		sky.with(func() { sky.resources["r-1"].hidden = true })
+		Do(ctx, poke())
+		Eventually(sky.creates).Should(Equal(2))
+		sky.with(func() { sky.resources["r-1"].hidden = false })
+		Step(ctx, op, poke())
+		Expect(sky.ids()).To(Equal([]string{"r-1", "r-2"}))
+	})
 
 	It("is one of at most eight", func(ctx SpecContext) {
 		var attempts []string

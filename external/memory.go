@@ -37,12 +37,14 @@ type notes struct {
 	standing string    // the attempt that nobody will withdraw any more
 	repeated time.Time // when the id of such an attempt became known; another replica may be repeating it
 
+	unseen   string // the attempt whose resource this process has created, and never seen
 	deleted  string // the id for which Delete has worked
 	late     string // the attempt whose late resource is being deleted
 	finished bool   // the object is being deleted, and what it leaves has been reported
 
 	// Events have named these.
 	reported, announced string // the attempt that asks for a person, and the one that is given up
+	refused             bool   // the API server has refused the condition
 	badPolicy           string
 }
 

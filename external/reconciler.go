@@ -183,6 +183,7 @@ func (p pass[T]) observe(ctx context.Context, id string) (Observation, time.Dura
 		return seen, 0, outside("observing the outside resource", err)
 	case seen.Exists:
 		p.resetAbsence()
+		p.unseen = ""
 		return seen, 0, nil
 	}
 	return seen, max(p.absentFor(id)-time.Since(began), 0), nil
@@ -197,7 +198,11 @@ func (p pass[T]) missing(ctx context.Context, id string, absent time.Duration) e
 		err = pacing.Waiting("the outside resource %q is not visible; it will be created again if that lasts for %s",
 			id, p.lag)
 	default:
-		if err := p.write(ctx, record{}); err != nil {
+		next := p.with(record{})
+		if p.unseen == p.attempt { // It may only be slow. One that has been in use must never be deleted as late.
+			next = next.givingUp(p.attempt)
+		}
+		if err := p.replace(ctx, next); err != nil {
 			return err
 		}
 		p.resetAbsence()

@@ -64,10 +64,15 @@ func (b backup) equal(other backup) bool {
 // with returns the backup for another record. An attempt that leaves it with an unknown outcome is given up.
 func (b backup) with(r record) backup {
 	if b.pending() && b.attempt != r.attempt && !isUntraceable(b.attempt) {
-		b.givenUp = append(slices.Clone(b.givenUp[max(len(b.givenUp)+1-maxGivenUp, 0):]), b.attempt)
+		b = b.givingUp(b.attempt)
 	}
 	b.record = r
 	return b.without(r.attempt)
+}
+
+func (b backup) givingUp(attempt string) backup {
+	b.givenUp = append(slices.Clone(b.givenUp[max(len(b.givenUp)+1-maxGivenUp, 0):]), attempt)
+	return b
 }
 
 // without returns the backup with one attempt fewer to look for.

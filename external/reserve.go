@@ -35,7 +35,7 @@ func reserve(reader client.Reader, kind schema.GroupKind, name string) error {
 	case taken && name == "":
 		return fmt.Errorf("another guard or reconciler keeps its record on each %s, and the two would take each other's "+
 			`resource for their own (give the newer one WithName; if they never serve the same object, pass WithName("") `+
-			"to both)", kind.Kind)
+			"instead)", kind.Kind)
 	case taken:
 		return fmt.Errorf("another guard or reconciler of %s has the name %q (give each a name of its own; letter case "+
 			"and dashes do not tell names apart)", kind.Kind, name)

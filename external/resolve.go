@@ -100,6 +100,12 @@ func (v *visit[T]) findPending(ctx context.Context) (string, error) {
 	return id, err
 }
 
+// findsByName reports whether the Finder ignores the attempt. What it has found may then be someone else's resource.
+func (v *visit[T]) findsByName(ctx context.Context) (bool, error) {
+	id, err := v.find(ctx, newAttempt(v.obj))
+	return id != "", err
+}
+
 // find returns "" if nothing was found.
 func (v *visit[T]) find(ctx context.Context, attempt string) (string, error) {
 	id, found, err := v.finder.Find(ctx, v.obj, attempt)

@@ -94,12 +94,20 @@ func (v *visit[T]) writeStatus(ctx context.Context, b backup) error {
 	}
 	if got, found := v.saved(reply); err == nil &&
 		(found != present || !got.equal(b) || object.Version(reply) == object.Version(v.stored)) {
-		err = errNotStored
+		err = fmt.Errorf("%w. The CRD may also be too old to have conditions in its status", errNotStored)
 	}
 	switch {
 	case apierrors.IsNotFound(err): // A caller would ignore it, and never learn why nothing is created.
 		return fmt.Errorf("writing the record to the status (the object is gone, or its kind has no status "+
 			"subresource): %w", foreign{error: err})
+	case apierrors.IsInvalid(err):
+		err = fmt.Errorf("writing the record to the status (the CRD must accept the condition %s, and each required "+
+			"field of the status needs a default): %w", v.recordType, err)
+		if !v.refused { // No condition can say so.
+			v.refused = true
+			v.warn(ctx, eventRecordRefused, err.Error())
+		}
+		return err
 	case err != nil:
 		return fmt.Errorf("writing the record to the status: %w", err)
 	}

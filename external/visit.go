@@ -68,12 +68,16 @@ func (v *visit[T]) load() {
 		now.name = cmp.Or(now.name, now.created)
 		v.backup = v.basis.with(now)
 	} else if now.name != "" && now.name != annotation(obj, v.createdKey) {
-		v.name = now.name // A person has set it, or a manifest.
+		// A person's command claims the attempt's resource. A new manifest may name any, which must not be deleted.
+		if v.name = now.name; v.pending() && v.basis.name != now.name && v.finder == nil && v.losses < maxLosses {
+			v.backup = v.with(record{name: now.name})
+		}
 	} else if v.heard != nil && v.saves && v.heard.serial == saved.serial {
 		v.backup = *v.heard
 	}
-	v.orphan = policy == policyOrphan || policy == "" && v.lost && v.orphan
-	if v.saves && v.record != saved.record && !v.blank(obj) {
+	// A misspelt policy is kept as orphan too. An empty record has no annotation that could show a loss.
+	v.orphan = policy != policyDelete && (policy != "" || v.orphan && (v.lost || v.basis.empty()))
+	if v.saves && (v.record != saved.record && !v.blank(obj) || v.orphan && !saved.orphan) {
 		heard := v.backup
 		v.heard = &heard
 	}
@@ -121,7 +125,7 @@ func (v *visit[T]) advance(reply T) {
 
 // show puts the record into the caller's object, so that a write of that keeps it.
 func (v *visit[T]) show() {
-	v.copyAnnotations(v.obj, v.stored)
+	v.copyAnnotations(v.obj, v.stored, v.orphan && !v.empty())
 	v.setBackup(v.obj, v.backup)
 }
 
@@ -138,6 +142,7 @@ const (
 	eventLate             = "LateResource"
 	eventRecordRemoved    = "RecordRemoved"
 	eventFinalizerRemoved = "FinalizerRemoved"
+	eventRecordRefused    = "RecordRefused"
 	eventLeft             = "ResourceLeft"
 )
 
