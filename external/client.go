@@ -64,9 +64,9 @@ type settings struct {
 }
 
 // WithName is for one of several guards or reconcilers on a kind. Each name has its own annotations, finalizer and
-// condition types. For "dns", they are quietwatch.dev/dns.external-name, quietwatch.dev/dns.external-resource, DnsReady,
-// and so on. A name begins with a letter, ends with a letter or a digit, and has at most 40 letters, digits and dashes.
-// Letter case and dashes do not tell two names apart.
+// condition types. For "dns", they are quietwatch.dev/dns.external-name, quietwatch.dev/dns.external-resource,
+// DnsReady, and so on. A name begins with a letter, ends with a letter or a digit, and has at most 40 letters, digits
+// and dashes. Letter case and dashes do not tell two names apart.
 //
 // Never add or change the name of a guard or reconciler that has created resources. It would not see their records, and
 // would create them again.

@@ -24,8 +24,8 @@ import (
 // If T is an [Object], the guard keeps a copy of its record in a condition, which survives the loss of the annotations.
 //
 // On any other type, that copy is only in memory. After a restart, a [Finder] or a repeated Create still recovers the
-// resource of the object's first attempt, which follows from its UID. So an object can get a second resource only if its
-// annotations are lost, no running process has seen them, and its resource cannot be recovered in that way.
+// resource of the object's first attempt, which follows from its UID. So an object can get a second resource only if
+// its annotations are lost, no running process has seen them, and its resource cannot be recovered in that way.
 type Guard[T client.Object] struct {
 	settings
 	format
@@ -93,8 +93,8 @@ func hasFind(t reflect.Type) bool {
 // Create returns the id of obj's resource, and creates that if there is none. Call it in each reconcile.
 // If it returns an error, return that from the reconcile. It may be a failure, a pacing.Waiting or [ErrOutcomeUnknown].
 //
-// It writes annotations and a condition, and updates obj to match. Add your finalizer first. For an object that is being
-// deleted it starts no new attempt, and returns "" and nil once it is sure that there is no resource.
+// It writes annotations and a condition, and updates obj to match. Add your finalizer first. For an object that is
+// being deleted it starts no new attempt, and returns "" and nil once it is sure that there is no resource.
 func (g *Guard[T]) Create(ctx context.Context, obj T) (id string, err error) {
 	v, done, err := g.open(ctx, obj)
 	defer done()

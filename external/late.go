@@ -57,8 +57,8 @@ func (v *visit[T]) collect(ctx context.Context) error {
 	return nil
 }
 
-// takeLate makes a late resource the object's own, if there is one and a new attempt has failed. It may hold the name or
-// the quota that the new attempt needs.
+// takeLate makes a late resource the object's own, if there is one and a new attempt has failed. It may hold the name
+// or the quota that the new attempt needs.
 func (v *visit[T]) takeLate(ctx context.Context) (string, error) {
 	if v.finder == nil || v.failure == nil || object.Terminating(v.obj) {
 		return "", nil
@@ -84,8 +84,8 @@ func (v *visit[T]) takeLate(ctx context.Context) (string, error) {
 }
 
 func (v *visit[T]) reportLate(ctx context.Context, attempt, id, fate string) {
-	v.warn(ctx, eventLate, fmt.Sprintf("The attempt %s was given up, and has created the outside resource %q after all. %s",
-		attempt, id, fate))
+	v.warn(ctx, eventLate, fmt.Sprintf("The attempt %s was given up, and has created the outside resource %q after "+
+		"all. %s", attempt, id, fate))
 }
 
 // dealWith reports a late resource, and deletes it if it may.

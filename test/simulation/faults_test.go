@@ -82,9 +82,11 @@ var (
 	lingering = &fault{name: "a timeout, and an effect much later, of", lingers: true, fails: true}
 	landing   = &fault{name: "the effect of that Create before", happens: (*world).land}
 
-	loss              = &fault{name: "the loss of the annotations before", happens: (*world).loseAnnotations}
-	replacement       = &fault{name: "the loss of the annotations and the finalizer before", happens: (*world).replace}
-	unseenLoss        = &fault{name: "a restart without the annotations before", happens: (*world).loseAnnotations, dies: true}
+	loss        = &fault{name: "the loss of the annotations before", happens: (*world).loseAnnotations}
+	replacement = &fault{name: "the loss of the annotations and the finalizer before", happens: (*world).replace}
+	unseenLoss  = &fault{
+		name: "a restart without the annotations before", happens: (*world).loseAnnotations, dies: true,
+	}
 	unseenReplacement = &fault{
 		name: "a restart without the annotations and the finalizer before", happens: (*world).replace, dies: true,
 	}

@@ -17,7 +17,8 @@ import (
 // state returns a hash of all that decides the world's future, but for the faults. Two runs that reach the same state
 // need be followed only once.
 func (w *world) state() uint64 {
-	text := flags(append(make([]byte, 0, 1024), byte(w.turn)), w.outlasted, w.revived, w.escaped, w.lost, w.landed, w.processes > 1)
+	text := flags(append(make([]byte, 0, 1024), byte(w.turn)), w.outlasted, w.revived)
+	text = flags(text, w.escaped, w.lost, w.landed, w.processes > 1)
 	text = describe(text, w.object())
 	for _, made := range slices.Concat(w.resources, w.lingering) {
 		text = flags(append(append(text, made.id...), made.attempt...), old(made.created), made.upToDate, w.reported(made),
@@ -92,8 +93,8 @@ func numberAttempts(text []byte) []byte {
 	}
 }
 
-// unimportant fields are those of locks and housekeeping, the pause after a failure, which is over by the next turn, and
-// the serial number, which follows from the versions.
+// unimportant fields are those of locks and housekeeping, the pause after a failure, which is over by the next turn,
+// and the serial number, which follows from the versions.
 var unimportant = sets.New("mu", "Mutex", "used", "swept", "users", "peak", "failure", "serial", "uid", "leaving")
 
 // important lists the other fields of each struct type.
