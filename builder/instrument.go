@@ -3,7 +3,7 @@ package builder
 import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/quietwatch/quietwatch/internal/intercept"
+	"github.com/quietwatch/quietwatch/internal/engine"
 )
 
 // Instrument returns manager options that let the builder see what a reconcile reads and writes through the manager's
@@ -18,4 +18,4 @@ import (
 //
 // Instrument wraps opts.NewCache and opts.NewClient, so set those first. A write without the reconcile's context is
 // awaited by every reconcile that is running. A read without it is not seen.
-func Instrument(opts manager.Options) manager.Options { return intercept.Options(opts) }
+func Instrument(opts manager.Options) manager.Options { return engine.Instrument(opts) }

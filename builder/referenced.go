@@ -52,6 +52,7 @@ func (b *Builder) routeReferenced(p *plan, w *engine.Watch, d declaration) (midd
 			return nil, err
 		}
 		middle.Name = fmt.Sprintf("%s (on the way to %s)", middle.Name, w.Kind.Kind)
+		middle.Implied = true
 		middle.Owned = true // Until it has synced, no lookup passes through it.
 		wake(middle, m.Referrers)
 		middles = append(middles, middle)

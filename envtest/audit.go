@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/envtest/internal/audit"
+	"github.com/quietwatch/quietwatch/explain"
 )
 
 // AuditOptions say what an audit leaves out, tolerates and adds.
@@ -78,6 +79,7 @@ func (o *Operator) audit(ctx context.Context, name string, opts AuditOptions, ob
 		return Report{}, err
 	}
 	report := newReport(*found)
+	report.Diagnoses, _ = explain.Diagnoses(o.Manager) // Without Instrument, there are none.
 	report.toleratesUnfinished = name == "Audit"
 	return report, err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/quietwatch/quietwatch/envtest/internal/audit"
 	"github.com/quietwatch/quietwatch/envtest/internal/settle"
+	"github.com/quietwatch/quietwatch/explain"
 )
 
 // Report is what an audit found. It prints as advice. It holds paths, and never values.
@@ -25,6 +26,8 @@ type Report struct {
 	Wasted []Finding
 	// Restless are fields that a controller changes on every run. Such changes are no sign of a miss.
 	Restless []Finding
+	// Diagnoses are those that the operator has when the audit ends. They need builder.Instrument.
+	Diagnoses []explain.Diagnosis
 	// Problems has one entry for each cause, with its evidence.
 	Problems []Problem
 	// Incomplete says that the audit could not judge every edit. It ended early, an edit was irreversible, or no request
@@ -141,7 +144,8 @@ func (r Report) failsFor(p Problem) bool {
 // MissNothing matches a [Report] that is complete and has no miss, no panic, and no request that was failing before the
 // first edit. A report of [Operator.AuditWith] must also have no unfinished work.
 //
-// It tolerates accepted problems, errors that an edit caused in a request that it woke, waste, and restless fields.
+// It tolerates accepted problems, errors that an edit caused in a request that it woke, waste, restless fields and
+// diagnoses.
 //
 // A report in which no edit was accepted proves nothing, and is an error, under NotTo as well.
 func MissNothing() types.GomegaMatcher { return missMatcher{} }

@@ -18,10 +18,15 @@ const (
 	refusedShown = 12
 )
 
-// String explains each problem and how to fix it. It then sums up the restless fields, the waste and the refused edits.
+// String explains each problem and how to fix it. It then lists the diagnoses, the restless fields, the waste and the
+// refused edits.
 func (r Report) String() string {
-	return r.problems() +
-		section("Restless fields, which change on every run (write only what differs):", r.Restless, pathsShown,
+	text := r.problems()
+	for _, d := range r.Diagnoses {
+		text += fmt.Sprintf("\nDiagnosis %s: %s", d.Reason, d)
+	}
+	return text +
+		section("Restless fields, which change on every run and which the audit therefore ignores:", r.Restless, pathsShown,
 			func(f Finding, paths string) string {
 				return fmt.Sprintf("controller %q changes %s", f.Controller, of(paths, f))
 			}) +

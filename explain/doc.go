@@ -1,8 +1,9 @@
-// Package explain shows why a reconcile happened, in a controller from this module's builder.
+// Package explain shows why a reconcile happened, in a controller from this module's builder, and what is wrong with a
+// reconciler that does not come to rest.
 //
-// [Causes] returns the reasons during the reconcile, and the reconcile's logger prints them at V(1). [Handler] serves a
-// page about all the controllers of a manager. Both show field paths but never values, because watched objects include
-// Secrets.
+// [Diagnoses] returns the problems that the library has found. [Causes] returns the reasons during the reconcile, and
+// the reconcile's logger prints them at V(1). [Handler] serves a page about all the controllers of a manager. They show
+// field paths but never values, because watched objects include Secrets.
 //
 // # Terms
 //

@@ -1,11 +1,13 @@
 package explain
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/json"
-	"errors"
+	"fmt"
 	"html/template"
 	"net/http"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -18,24 +20,24 @@ import (
 //go:embed page.html
 var pageSource string
 
-// Handler returns an HTTP handler that serves one self-contained page. For each controller, the page shows the watches
-// with their rules and event counts, the paths that wake it most often, and its latest reconciles. With ?format=json,
-// or the header Accept: application/json, it serves JSON instead. The manager's options must have been passed through
-// builder.Instrument.
+// Handler returns an HTTP handler that serves one self-contained page. It begins with the diagnoses, and
+// with rules that would have saved reconciles. For each controller, it then shows the evidence for each path, the
+// writes, and the latest reconciles. Call it before the manager starts, because no earlier work counts as evidence.
+// With ?format=json, or the header Accept: application/json, it serves JSON instead. The manager's options must have
+// been passed through builder.Instrument.
 //
 // After this call, the changed paths are computed for every reconcile, which takes some time. The page shows object
 // names and map keys from the cluster, and has no access control of its own. Mount it on the metrics server, behind
 // that server's filter.
 func Handler(mgr manager.Manager) (http.Handler, error) {
-	if object.IsNil(mgr) || intercept.Of(mgr) == nil {
-		return nil, errors.New("explain.Handler needs an instrumented manager (pass the manager's options through " +
-			"builder.Instrument, after you set NewCache and NewClient)")
+	book, err := bookOf(mgr, "Handler")
+	if err != nil {
+		return nil, err
 	}
 	page, err := template.New("").Funcs(template.FuncMap{"percent": percent, "wire": wire}).Parse(pageSource)
 	if err != nil {
 		return nil, err
 	}
-	book := &intercept.Of(mgr).Journals
 	book.Open()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'")
@@ -49,8 +51,44 @@ func Handler(mgr manager.Manager) (http.Handler, error) {
 			return
 		}
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		_ = page.Execute(w, book.Reports())
+		_ = page.Execute(w, viewOf(book.Reports()))
 	}), nil
+}
+
+func bookOf(mgr manager.Manager, function string) (*journal.Book, error) {
+	if object.IsNil(mgr) || intercept.Of(mgr) == nil {
+		return nil, fmt.Errorf("explain.%s needs an instrumented manager (pass the manager's options through "+
+			"builder.Instrument, after you set NewCache and NewClient)", function)
+	}
+	return &intercept.Of(mgr).Journals, nil
+}
+
+// view is what the page shows.
+type view struct {
+	Controllers []journal.Report
+	// These are true if any controller has one.
+	Diagnosed, Missing bool
+	Proposals          []proposal // the greatest saving first
+	// Folded is true if there are so many controllers that each is shown as one line at first.
+	Folded bool
+}
+
+type proposal struct {
+	journal.Proposal
+	Controller string
+	Reconciles uint64
+}
+
+func viewOf(reports []journal.Report) view {
+	v := view{Controllers: reports, Folded: len(reports) > 3}
+	for _, r := range reports {
+		v.Diagnosed, v.Missing = v.Diagnosed || len(r.Diagnoses) > 0, v.Missing || len(r.Missed) > 0
+		for _, p := range r.Proposals {
+			v.Proposals = append(v.Proposals, proposal{p, r.Name, r.Reconciles})
+		}
+	}
+	slices.SortStableFunc(v.Proposals, func(a, b proposal) int { return cmp.Compare(b.Saves, a.Saves) })
+	return v
 }
 
 func percent(part, whole uint64) uint64 { return 100 * part / max(whole, 1) }

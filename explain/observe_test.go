@@ -27,6 +27,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 	. "github.com/quietwatch/quietwatch/internal/testing/testrig"
+	"github.com/quietwatch/quietwatch/pacing"
 	"github.com/quietwatch/quietwatch/predicates"
 )
 
@@ -254,6 +255,31 @@ var _ = Describe("ObserveOnly", func() {
 		other := Widget("other", testapi.Spec{})
 		Expect(Step(ctx, op, Resize(w))).To(RunTimes(1))
 		Expect(Step(ctx, op, Beat(w), Create(other), Resize(other), Delete(other))).To(envtest.BeQuiet())
+	})
+
+	It("blames no watch whose events only merged with those of a wrong rule", func(ctx SpecContext) {
+		guilty, innocent, none := Secret("guilty"), ConfigMap("innocent"), builder.When(predicates.LifecycleOnly())
+		Do(ctx, Create(guilty), Create(innocent))
+		observe(ctx, widgets(op, noStatus).Watches(innocent, handlers.EnqueueKey(KeyOf(w)), none).
+			Watches(guilty, handlers.EnqueueKey(KeyOf(w)), none).
+			WithPacing(pacing.Policy{Debounce: 150 * time.Millisecond}),
+			withWidget(op, func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
+				copied := &corev1.ServiceAccount{ObjectMeta: Meta("v" + Live(ctx, Secret("guilty")).ResourceVersion)}
+				return client.IgnoreAlreadyExists(c.Create(ctx, copied))
+			}))
+		beats := 0
+		churn := func(ctx context.Context) error {
+			beats++
+			return errors.Join(Beat(w)(ctx), Annotate(innocent, "beat", fmt.Sprint(beats))(ctx))
+		}
+		for range 3 {
+			Step(ctx, op, churn)
+		}
+		for range 2 { // The guilty update comes after more than a request keeps the paths of.
+			Step(ctx, op, churn, churn, churn, Rotate(guilty))
+		}
+		Expect(report(page, Namespace).Missed).
+			To(ConsistOf(HaveField("Place", journal.Place{Watch: "Watches Secret", Path: "data[key]"})))
 	})
 
 	It("blames the path that is known to matter, and not one that came with it", func(ctx SpecContext) {

@@ -5,11 +5,9 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -18,6 +16,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -32,8 +31,6 @@ import (
 	"github.com/quietwatch/quietwatch/pacing"
 	"github.com/quietwatch/quietwatch/predicates"
 )
-
-var savePage = flag.String("save-page", "", "write the page of the manual's screenshot to this file")
 
 func get(h http.Handler, target string) string {
 	recorder := httptest.NewRecorder()
@@ -107,15 +104,46 @@ var _ = Describe("the page and the metrics", func() {
 		Expect(Step(ctx, op, Create(w))).To(RunTimes(1))
 
 		got := report(page, Namespace)
-		Expect(got.Writes).To(Equal([]journal.WritesReport{
-			{Kind: "ConfigMap", Changed: 1, Failed: 1},
-			{Kind: "Widget.test.quietwatch.dev", Unchanged: 1, Skipped: 1, Conflict: 1},
-		}))
+		type counts = journal.WriteCounts
+		Expect(got.Writes).To(HaveExactElements(journal.WritesReport{
+			Kind: "ConfigMap", WriteCounts: counts{Changed: 1, Failed: 1}, Verbs: []journal.VerbReport{
+				{Verb: "create", WriteCounts: counts{Changed: 1}}, {Verb: "update", WriteCounts: counts{Failed: 1}},
+			},
+		}, HaveField("WriteCounts", counts{Unchanged: 1, Skipped: 1, Conflict: 1})))
 		Expect(got.Watches[1]).To(And(HaveField("Passed", BeZero()), HaveField("Dropped", BeEquivalentTo(1))))
-		for _, result := range []string{"changed", "unchanged", "skipped", "conflict", "failed"} {
-			Expect(scrape()).To(metric("writes", fmt.Sprintf("$,result=%q", result), 1))
+		for _, result := range []string{"unchanged", "skipped", "conflict"} {
+			Expect(scrape()).To(metric("writes", `$,kind="Widget.test.quietwatch.dev",result="`+result+`",verb="update"`, 1))
 		}
-		Expect(get(page, "/")).To(ContainSubstring("<td>ConfigMap<td>1<td>0<td>0<td>0<td>0<td>1"))
+		Expect(get(page, "/")).To(ContainSubstring(`<td>create ConfigMap<td class="number">1<td class="number">0`))
+	})
+
+	It("count the writes of upstream's builder and of goroutines under no name", func(ctx SpecContext) {
+		op, w := NewOperator(), Widget("w", testapi.Spec{})
+		Expect(ctrl.NewControllerManagedBy(op.Manager).For(w).Complete(
+			withWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
+				return errors.Join(client.IgnoreNotFound(c.Delete(ctx, Secret("absent"))), c.Update(ctx, w),
+					c.Status().Patch(ctx, w, client.RawPatch(types.MergePatchType, []byte(`{}`))))
+			}))).To(Succeed())
+		page := Must(explain.Handler(op.Manager))
+		Start(ctx, op)
+		Step(ctx, op, Create(w))
+		Expect(op.Manager.GetClient().Create(ctx, ConfigMap("aside"))).To(Succeed())
+		Expect(report(page, "").Writes).To(HaveExactElements(
+			HaveField("Changed", uint64(1)), HaveField("Refused", uint64(1)), HaveField("Unchanged", uint64(2))))
+		Expect(scrape()).To(metric("writes", `controller="",kind="Secret",result="refused",verb="delete"`, 1))
+		Expect(get(page, "/")).To(And(ContainSubstring("Other writes"), ContainSubstring("delete Secret")))
+	})
+
+	It("start every counter at zero", func() {
+		op := NewOperator()
+		Expect(widgets(op).WatchesReferenced(&corev1.Secret{}, handlers.ByPath("spec.secretName")).Complete(Idle)).
+			To(Succeed())
+		Expect(scrape()).To(And(
+			metric("damped_objects", `$`, 0), metric("diagnoses", `$,reason="Fight"`, 0),
+			metric("missed_wakes", `$,watch="For Widget"`, 0), metric("postponed_events", `$,watch="For Widget"`, 0),
+			metric("writes", `$,kind="Secret",result="conflict",verb="update"`, 0),
+			MatchRegexp(`quietwatch_lookup_retries_total{controller=%q,handler="WatchesReferenced Secret.*} 0\n`, Namespace),
+		))
 	})
 
 	It("count postponed events, and show the paths that repeat", func(ctx SpecContext) {
@@ -130,7 +158,7 @@ var _ = Describe("the page and the metrics", func() {
 		}).WithPolling(0).Should(BeEquivalentTo(1))
 		Expect(scrape()).To(metric("postponed_events", `$,watch="For Widget"`, 1))
 		Expect(report(page, Namespace).Latest[0].Causes).To(ConsistOf(HaveField("Paths", []string{"status.heartbeat"})))
-		Expect(get(page, "/")).To(MatchRegexp(`(?s)1 postponed.*repeat most.*you can ignore it.*status\.heartbeat`))
+		Expect(get(page, "/")).To(MatchRegexp(`(?s)1 postponed.*status\.heartbeat.*1 events postponed`))
 	})
 
 	It("keep names and keys as text, and show no value of a Secret", func(ctx SpecContext) {
@@ -187,14 +215,12 @@ var _ = Describe("the page and the metrics", func() {
 		Expect(html).To(And(ContainSubstring("would save 55% of reconciles (5 of 9)"), ContainSubstring("would miss"),
 			Not(ContainSubstring("ZgotmplZ")), Not(ContainSubstring("src="))))
 		Expect(strings.Count(html, "<path d=")).To(Equal(3))
-		if *savePage != "" {
-			Expect(os.WriteFile(*savePage, []byte(html), 0o600)).To(Succeed())
-		}
 	})
 
 	It("need Instrument", func() {
 		op := NewPlainOperator()
 		Expect(explain.Handler(op.Manager)).Error().To(MatchError(ContainSubstring("builder.Instrument")))
+		Expect(explain.Diagnoses(op.Manager)).Error().To(MatchError(ContainSubstring("builder.Instrument")))
 		Expect(widgets(op).ObserveOnly().Complete(Idle)).To(MatchError(ContainSubstring("builder.Instrument")))
 	})
 })

@@ -162,7 +162,7 @@ var _ = Describe("on the API server", func() {
 		Expect(time.Since(began)).To(BeNumerically(">=", time.Duration(len(runs.Reconciles)/2-burst-1)*interval))
 		Expect(len(runs.Reconciles)).To(BeNumerically(">=", rounds))
 		Expect(last.Load()).To(Equal(Live(ctx, w).Spec.Value))
-		Expect(Log.Lines("keeps waking")).To(And(HaveLen(2), HaveEach(And(ContainSubstring(`"name":"w"`),
-			ContainSubstring(`"paths":["spec.value"],"fieldManagers":["left","right"]`)))))
+		Expect(Log.Lines(`"diagnosis"`)).To(And(HaveLen(2), HaveEach(And(ContainSubstring(`"name":"w"`),
+			ContainSubstring(`"path":"spec.value"`), MatchRegexp(`field manager \\"(left|right)`)))))
 	})
 })

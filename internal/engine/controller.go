@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	k8sevents "k8s.io/client-go/tools/events"
@@ -23,9 +24,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/quietwatch/quietwatch/handlers"
+	"github.com/quietwatch/quietwatch/internal/diagnosis"
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/journal"
+	"github.com/quietwatch/quietwatch/internal/metrics"
 	"github.com/quietwatch/quietwatch/internal/noop"
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/pace"
@@ -59,6 +62,7 @@ type Controller struct {
 	name       string
 	identity   enqueue.Controller
 	cluster    cluster.Cluster
+	host       string           // of its API server
 	cache      *intercept.Cache // nil without Instrument
 	reconciler reconcile.Reconciler
 	log        logr.Logger
@@ -72,6 +76,9 @@ type Controller struct {
 	waits     waits
 	habits    noop.Habits[objectID]
 	journal   *journal.Journal
+	detector  *diagnosis.Detector
+	unwatched sync.Map // the informers in which it has looked for an object, although it does not watch them
+	damped    prometheus.Counter
 	pacer     *pace.Pacer
 	postponer *postpone.Postponer
 	running   running
@@ -103,7 +110,9 @@ func New(mgr manager.Manager, config Config) (controller.Controller, error) {
 	c.postponer = postpone.New(postpone.Config{
 		Adaptive: config.MaxDelay, Instrumented: c.instrumented, ObserveOnly: c.observeOnly,
 	})
-	c.journal = journal.New(c.name, c.observeOnly, c.postponer.Matters)
+	c.host, c.damped = mgr.GetConfig().Host, metrics.Damped.WithLabelValues(c.name)
+	c.detector = diagnosis.New(c.name, c.log)
+	c.journal = journal.New(c.name, c.observeOnly, c.detector)
 	c.identity = enqueue.Controller{Name: c.name, WakeAll: wakeAll(c.primary)}
 	c.waits.controller, c.waits.gone = c, lru.New(rememberedDeletions)
 	c.gate = newGate(c.name, c.admission)
@@ -181,6 +190,7 @@ func (c *Controller) sweep() {
 	}
 	c.waits.sweep()
 	c.postponer.Sweep()
+	c.detector.Sweep()
 	c.renew()
 	for _, w := range c.watching() {
 		w.proofs.Sweep()
@@ -223,7 +233,7 @@ func (h handle) Watch(src source.Source) error {
 		h.engine.rawKinds = append(h.engine.rawKinds, kind.GroupKind())
 		h.engine.mu.Unlock()
 	}
-	account := h.engine.journal.Watch(SourceName(src), "untouched", schema.GroupVersionKind{})
+	account := h.engine.journal.Watch(SourceName(src), "untouched", schema.GroupVersionKind{}, journal.Traits{})
 	return h.Controller.Watch(rawSource{src, h.engine, account})
 }
 

@@ -68,6 +68,7 @@ func (w events) Delete(ctx context.Context, e event.DeleteEvent, q enqueue.Queue
 		c.pacer.Deleted(requestFor(e.Object))
 		c.postponer.Forget(requestFor(e.Object))
 		c.habits.Forget(requestFor(e.Object))
+		c.detector.Forget(client.ObjectKeyFromObject(e.Object))
 	}
 	remove := func(p predicate.Predicate) bool { return p.Delete(e) }
 	v := w.Rule.judgeLifecycle(e.Object, remove)

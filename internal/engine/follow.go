@@ -39,10 +39,11 @@ func (r *run) follow(sent *intercept.Write, writer postpone.Writer) (done func(i
 	if c.skipsNoOps {
 		sent.KeepBody()
 	}
+	examined := r.examine(w)
 	return func(reply intercept.Reply) {
 		c.complete(w, reply)
 		if writer != postpone.Claimed {
-			c.journal.Wrote(sent.Kind.GroupKind(), w.result)
+			c.journal.Wrote(sent.Kind.GroupKind(), sent.VerbName(), w.result)
 		}
 		if w.outcome == conflicted {
 			r.conflicted.Store(true)
@@ -53,7 +54,7 @@ func (r *run) follow(sent *intercept.Write, writer postpone.Writer) (done func(i
 				r.unwanted.changed.CompareAndSwap(nil, &sent.Kind.Kind)
 			}
 		}
-		if c.skipsNoOps {
+		if r.diagnose(w, examined); c.skipsNoOps {
 			r.learn(w)
 		}
 		c.expect(r.request, w, turn)
@@ -76,7 +77,7 @@ func (c *Controller) watchesOf(sent *intercept.Write) (watches []*Watch) {
 // informersOf returns the informers of the write's kind, in the manager's cache and in the caches of the watches.
 func (c *Controller) informersOf(sent *intercept.Write) (informers []*intercept.Informer) {
 	kind := sent.Kind.GroupKind()
-	if c.cluster.GetConfig().Host == sent.Host {
+	if c.host == sent.Host {
 		informers = c.cache.InformersOf(kind)
 	}
 	for _, w := range c.watchesOf(sent) {

@@ -11,9 +11,6 @@ import (
 
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/journal"
-	"github.com/quietwatch/quietwatch/internal/metrics"
-	"github.com/quietwatch/quietwatch/internal/object"
-	"github.com/quietwatch/quietwatch/internal/object/compare"
 	"github.com/quietwatch/quietwatch/internal/postpone"
 )
 
@@ -91,7 +88,7 @@ func (q *eventQueue) add(request reconcile.Request, opts priorityqueue.AddOpts, 
 	if !opts.RateLimited && !q.hooks.Unpaced() {
 		var hot bool
 		if delay, hot = c.pacer.Delay(request); hot {
-			q.warnOfHotLoop(request)
+			q.reportDamping(request)
 		}
 	}
 	cause.Own = q.isOwn(request, o.writer)
@@ -100,13 +97,13 @@ func (q *eventQueue) add(request reconcile.Request, opts priorityqueue.AddOpts, 
 		cause.Unasked = cause.Unasked || !q.findsExcluded(request)
 	}
 	if d.Wait <= delay {
-		c.journal.Note(request, &cause)
+		c.journal.Note(request, &cause, u.listed)
 		q.addEvent(request, opts, delay)
 		return
 	}
 	cause.Postponed = true
 	u.counted.Do(func() { c.journal.Postponed(cause.Watch, u.facts.Changes) })
-	c.journal.Note(request, &cause)
+	c.journal.Note(request, &cause, u.listed)
 	why := repeating
 	if d.Verdict == postpone.Loop {
 		why = looping
@@ -127,19 +124,3 @@ func (q *eventQueue) addAfterRun(request reconcile.Request, opts priorityqueue.A
 }
 
 func isImmediate(opts priorityqueue.AddOpts) bool { return opts.After <= 0 && !opts.RateLimited }
-
-func (q *eventQueue) warnOfHotLoop(request reconcile.Request) {
-	c := q.controller
-	metrics.Damped.WithLabelValues(c.name).Inc()
-	details := []any{
-		"request", request.NamespacedName, "minInterval", c.pacer.MinInterval.String(), "watch", q.cause.Watch,
-	}
-	if u := &q.update; u.before != nil {
-		paths, _ := u.diff.Paths()
-		changes, _ := compare.Changes(u.before, u.after, journal.MaxChanges)
-		details = append(details, "object", q.cause.Object, "paths", paths,
-			"fieldManagers", object.Managers(changes, u.before, u.after))
-	}
-	c.log.Info("Warning: a request keeps waking, so it is now reconciled only once per minInterval. No event is lost. "+
-		"Look for two writers that undo each other's changes, or a write that is different each time", details...)
-}

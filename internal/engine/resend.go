@@ -11,6 +11,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/quietwatch/quietwatch/internal/diagnosis"
 	"github.com/quietwatch/quietwatch/internal/intercept"
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/noop"
@@ -32,6 +33,7 @@ type skipped struct {
 
 type heldWrite struct {
 	id      objectID
+	verb    string
 	call    noop.Call
 	expires time.Time // its proof does
 	refusal error
@@ -97,7 +99,8 @@ func (r *run) Preceding(ctx context.Context, sent *intercept.Write) error {
 	}
 	s.sending.Lock()
 	defer s.sending.Unlock()
-	idle, ownStatus := sync.OnceValue(func() bool { return c.habits.WasIdle(sent) }), r.writesOwnStatus(sent)
+	idle := sync.OnceValue(func() bool { return c.habits.WasIdle(sent) })
+	ownStatus := sent.Subresource == "status" && r.isOwnObject(sent)
 	wanted := func(h heldWrite) bool {
 		// A write must not be sent after a later one to its object. If that one has a lock, it need not be sent at all.
 		return !h.confirmed &&
@@ -119,12 +122,6 @@ func (r *run) Preceding(ctx context.Context, sent *intercept.Write) error {
 	}
 }
 
-func (r *run) writesOwnStatus(sent *intercept.Write) bool {
-	p := r.controller.primary
-	return sent.Subresource == "status" && p != nil && p.attached.Load() && sent.Kind.GroupKind() == p.Kind.GroupKind() &&
-		p.keyOf(sent.Key) == p.keyOf(r.request.NamespacedName)
-}
-
 // endSkipping is called when the reconcile has ended. Retried is true if an error requeues the request anyway.
 func (r *run) endSkipping(failed, retried bool) {
 	c, s := r.controller, &r.skipped
@@ -133,7 +130,8 @@ func (r *run) endSkipping(failed, retried bool) {
 	s.held, s.calls, s.failure, s.closed = nil, nil, nil, true
 	s.mu.Unlock()
 	for _, h := range held {
-		c.journal.Wrote(h.id.watch.Kind.GroupKind(), journal.Skipped)
+		c.journal.Wrote(h.id.watch.Kind.GroupKind(), h.verb, journal.Skipped)
+		c.detector.Skipped(&r.diagnosing, diagnosis.Object{Kind: h.id.watch.Kind.GroupKind(), Key: h.id.key})
 		c.habits.Used(r.request, h.expires, h.id)
 	}
 	if len(calls) > 0 && !failed && !r.worked.Load() && !r.conflicted.Load() {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"regexp"
 	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -53,6 +54,31 @@ func (r *Rule) describe() string {
 		parts = append(parts, "or when the cache's transform may hide a change")
 	}
 	return strings.Join(parts, ", ")
+}
+
+var (
+	// literalsOnly matches a rule whose arguments are strings and other such rules. A function cannot be printed.
+	literalsOnly = regexp.MustCompile(`^(?:"(?:[^"\\]|\\.)*"|\.Ignoring\(|` + constructor + `|[), ])+$`)
+	token        = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|` + constructor)
+)
+
+const constructor = `(?:AnyOf|LifecycleOnly|` +
+	`(?:Annotation|Anything|Condition|DesiredState|Generation|Label|Path|Status)Changed)\(`
+
+// code returns the Change as Go code that compiles, or "" if there is none.
+func (r *Rule) code() string {
+	if r.Change == (predicates.Change{}) {
+		return "predicates.AnythingChanged()"
+	}
+	if !literalsOnly.MatchString(r.Change.String()) {
+		return ""
+	}
+	return token.ReplaceAllStringFunc(r.Change.String(), func(text string) string {
+		if text[0] == '"' {
+			return text
+		}
+		return "predicates." + text
+	})
 }
 
 // judgeLifecycle evaluates a create or delete event. The function ask calls a predicate with that event.

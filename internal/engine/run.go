@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/quietwatch/quietwatch/internal/diagnosis"
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/pace"
 	"github.com/quietwatch/quietwatch/internal/postpone"
@@ -31,6 +32,7 @@ type run struct {
 	unwanted     *unwanted     // nil unless the rules would have dropped it
 	eventsBefore uint64        // see ledger.beginRun
 	postponing   postpone.Reconcile
+	diagnosing   diagnosis.Run
 	skipped      skipped
 	renewing     bool     // it skips no write
 	afterEnd     []func() // guarded by the lock of running
@@ -38,6 +40,7 @@ type run struct {
 	// The reconciler may use several goroutines, and one of them may outlive it.
 	drift                     atomic.Pointer[time.Duration]
 	wrote, worked, conflicted atomic.Bool
+	looked                    atomic.Bool // for an object that is missing, and of a kind that is not watched
 	askedOfPause              atomic.Bool
 	heldByPause               atomic.Bool // so it did not repeat the reads of the failed attempt
 	ended                     atomic.Bool
@@ -97,6 +100,9 @@ func (c *Controller) begin(ctx context.Context, request reconcile.Request) *run 
 	if c.tracker != nil {
 		r.reads = c.tracker.Begin(request)
 	}
+	if r.diagnosing.Request, r.diagnosing.Began = request.NamespacedName, r.journal.Began; c.instrumented {
+		c.detector.Begin(&r.diagnosing)
+	}
 	c.running.add(r)
 	r.postponing = c.postponer.Begin(request, postpone.Start{Timer: r.journal.Timer, Pathless: r.journal.Unweighed()})
 	return r
@@ -117,7 +123,8 @@ func (r *run) end(ending pace.Ending, out pace.Outcome) {
 	if !r.askedOfPause.Load() { // The reconciler may have returned before it reached package external.
 		r.journal.CarryCause()
 	}
-	r.journal.End(name, next, out.Result.RequeueAfter, ending.Deadline())
+	effect := journal.Effect{Worked: r.worked.Load(), Conflict: r.conflicted.Load(), Failed: ending.Err != nil}
+	r.journal.End(name, effect, next, out.Result.RequeueAfter, ending.Deadline())
 	if c.postponer.End(r.postponing, postpone.Outcome{
 		Wrote: r.wrote.Load(), Worked: r.worked.Load(), Conflict: r.conflicted.Load(), Failed: ending.Err != nil,
 		Requeue: next == journal.Requeue || next == journal.Waiting, Retry: next == journal.Retry,
@@ -129,6 +136,9 @@ func (r *run) end(ending pace.Ending, out pace.Outcome) {
 	retried := ending.Err != nil && next == journal.Retry
 	if c.skipsNoOps {
 		r.endSkipping(ending.Err != nil, retried)
+	}
+	if c.instrumented {
+		r.endDiagnosing(ending, next)
 	}
 	for _, id := range c.ledger.endRun(r.request, retried) {
 		c.wake(id, r.request)

@@ -76,7 +76,7 @@ func (r *run) Skipping(ctx context.Context, sent *intercept.Write) *intercept.An
 	r.skipped.calls = append(r.skipped.calls, call)
 	r.skipped.held = append(r.skipped.held, heldWrite{
 		id: objectID{w, key}, call: call, expires: proof.Expires(), refusal: proof.Refusal, send: sent.Hold(),
-		state: state,
+		state: state, verb: sent.VerbName(),
 	})
 	if !proof.Fills {
 		cached = nil

@@ -125,7 +125,7 @@ func (w *Watch) prepare(ctx context.Context) error {
 	c := w.controller.Load()
 	if w.tracked != nil {
 		// Create the account only now: users' objects may name any number of absent kinds, and each account adds metrics.
-		w.account = c.journal.Watch(w.Name, w.Describe(c.postponer.Config), w.Kind)
+		w.openAccount(c)
 		w.tracked.SetNamespaced(w.namespaced)
 	}
 	w.attached.Store(true)

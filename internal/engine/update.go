@@ -40,6 +40,7 @@ type update struct {
 
 	examined, counted sync.Once
 	diff              *journal.Diff
+	listed            []compare.Change // for the journal's evidence; empty if the event shows no change
 	facts             *postpone.Update // nil if the postponer has no use for them
 }
 
@@ -47,7 +48,7 @@ type update struct {
 func (u *update) examine() {
 	w, c := u.watch, u.watch.controller.Load()
 	reach := c.postponer.Reach(w.settings())
-	if beyond := beyondReach[reach]; !c.observeOnly && !c.journal.Recording() &&
+	if beyond := beyondReach[reach]; !c.journal.Weighing() &&
 		(reach == postpone.Nothing || beyond != nil && beyond.Differs(u.before, u.after)) {
 		u.diff = journal.LazyDiff(u.before, u.after)
 	} else {
@@ -59,6 +60,7 @@ func (u *update) list() {
 	w, before, after := u.watch, u.before, u.after
 	changes, more := compare.Changes(before, after, journal.MaxChanges)
 	u.diff, u.facts = journal.KnownDiff(changes, more), ptr.To(w.factsOf(after, nil))
+	listed := changes
 	switch {
 	case more:
 		beyond := beyondReach[w.controller.Load().postponer.Reach(w.settings())]
@@ -79,7 +81,11 @@ func (u *update) list() {
 		// The other changes explain the generation. On some kinds, the status or an annotation moves it too.
 		changes = slices.DeleteFunc(changes, func(c compare.Change) bool { return c.Path.Is("metadata", "generation") })
 	}
-	u.facts.Changes = changes
+	if u.facts.Changes, u.listed = changes, changes; more {
+		u.listed = listed
+	} else if u.facts.Urgent && !slices.ContainsFunc(listed, compare.Change.Substantial) { // Its real change is hidden.
+		u.listed = nil
+	}
 	c := w.controller.Load()
 	if !c.postponer.MayPostpone(*u.facts) {
 		return

@@ -38,6 +38,8 @@ type Watch struct {
 	Owned bool
 	// Retiring says that every event counts as one that the rules would drop.
 	Retiring bool
+	// Implied is true if the user has not declared it, and so cannot give it a rule.
+	Implied bool
 
 	cluster cluster.Cluster
 	cache   *intercept.Cache // nil without Instrument
@@ -106,10 +108,22 @@ func (w *Watch) EnqueueReferrers(name string, find reference.Find) handler.Event
 // join assigns the watch to a controller, unless it already has one.
 func (w *Watch) join(c *Controller) {
 	if w.controller.CompareAndSwap(nil, c) {
-		w.account = c.journal.Watch(w.Name, w.Describe(c.postponer.Config), w.Kind)
+		w.openAccount(c)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.declared = append(c.declared, w)
+	}
+}
+
+// openAccount makes the watch show on the page and in the metrics.
+func (w *Watch) openAccount(c *Controller) {
+	traits := journal.Traits{Primary: w.Rule.Primary}
+	if w.tracked == nil && !w.Implied && !w.Retiring {
+		traits.Base = w.Rule.code()
+	}
+	w.account = c.journal.Watch(w.Name, w.Describe(c.postponer.Config), w.Kind, traits)
+	if enqueue.Announce(c.name, w.Handler); c.instrumented {
+		c.journal.ExpectWrites(w.Kind.GroupKind())
 	}
 }
 

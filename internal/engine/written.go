@@ -47,6 +47,10 @@ type written struct {
 	outcome outcome
 	result  journal.WriteResult
 	removal removal // set if the outcome is deleted
+
+	// These are worked out when they are first needed.
+	converted client.Object // the reply, in the Go type of before
+	effect    *object.Effect
 }
 
 // describe begins the description of a write, before it is sent.
@@ -156,45 +160,63 @@ func storesState(sent *intercept.Write) bool {
 	return !sent.DryRun && sent.Subresource != "token" && !object.StoresNoState(sent.Kind.GroupKind())
 }
 
-// isWork reports whether the write may have changed more than noise and restamps. It can take as long as a comparison
-// of the whole object.
+// isWork reports whether the write may have changed more than noise and restamps.
 func (r *run) isWork(w *written) bool {
 	if w.result == journal.Unchanged || w.reply.Rejected() || !storesState(w.Write) {
 		return false
 	}
-	before, after, known := w.versions()
-	if !known {
+	if _, _, known := w.versions(); !known {
 		return true
 	}
-	beyondRestamp := func(c compare.Change) bool { return !c.Restamps(r.journal.Began) }
+	effect := r.effectOf(w)
+	return effect.Whole || slices.ContainsFunc(effect.Changes, r.beyondRestamp) && (w.writer != postpone.Claimed ||
+		w.watch == nil || !r.controller.postponer.Background(r.request, w.watch.factsOf(w.before, effect.Changes)))
+}
+
+func (r *run) beyondRestamp(c compare.Change) bool { return !c.Restamps(r.journal.Began) }
+
+// effectOf is for a write whose versions are known. It can take as long as a comparison of the whole object.
+func (r *run) effectOf(w *written) *object.Effect {
+	if w.effect != nil {
+		return w.effect
+	}
+	before, after, _ := w.versions()
 	effect := object.EffectOf(before, after, object.Patch{})
 	// A patch that lists its fields is not credited with another writer's changes. Parsing it can cost half as much as
 	// sending it, so that is left out if its text shows enough.
 	evident := func(c compare.Change) bool {
-		return w.writer == postpone.Own && beyondRestamp(c) && w.Body.Mentions(c.Path)
+		return w.writer == postpone.Own && r.beyondRestamp(c) && w.Body.Mentions(c.Path)
 	}
 	if w.Verb == intercept.Patch && w.PatchType != types.JSONPatchType && !effect.Whole &&
-		slices.ContainsFunc(effect.Changes, beyondRestamp) && !slices.ContainsFunc(effect.Changes, evident) {
-		effect = object.EffectOf(before, after, object.Patch{Type: w.PatchType, Body: w.Body.Fields()})
+		slices.ContainsFunc(effect.Changes, r.beyondRestamp) && !slices.ContainsFunc(effect.Changes, evident) {
+		effect = effect.Within(object.Patch{Type: w.PatchType, Body: w.Body.Fields()}, after)
 	}
-	return effect.Whole || slices.ContainsFunc(effect.Changes, beyondRestamp) && (w.writer != postpone.Claimed ||
-		w.watch == nil || !r.controller.postponer.Background(r.request, w.watch.factsOf(before, effect.Changes)))
+	w.effect = &effect
+	return w.effect
 }
 
 // versions returns the whole object before and after the write, in one Go type. It returns false if those are unknown.
 func (w *written) versions() (before, after client.Object, known bool) {
 	before, after = w.before, w.reply.Object
-	if w.outcome != stored || w.Verb == intercept.Create || w.SeparateBody ||
-		before == nil || object.IsMetadata(before) || object.IsMetadata(after) {
+	if w.outcome != stored && w.result != journal.Unchanged || w.Verb != intercept.Update && w.Verb != intercept.Patch ||
+		w.SeparateBody || before == nil || object.IsMetadata(before) || object.IsMetadata(after) {
 		return nil, nil, false
 	}
 	if reflect.TypeOf(before) == reflect.TypeOf(after) {
 		return before, after, true
 	}
-	converted := object.Empty(before) // A Go type and the server write empty values differently.
-	if loose, ok := after.(runtime.Unstructured); ok {
-		err := runtime.DefaultUnstructuredConverter.FromUnstructured(loose.UnstructuredContent(), converted)
-		return before, converted, err == nil
+	if w.converted == nil { // A Go type and the server write empty values differently.
+		converted := object.Empty(before)
+		var err error
+		if loose, ok := after.(runtime.Unstructured); ok {
+			err = runtime.DefaultUnstructuredConverter.FromUnstructured(loose.UnstructuredContent(), converted)
+		} else {
+			err = object.Convert(after, converted)
+		}
+		if err != nil {
+			return nil, nil, false
+		}
+		w.converted = converted
 	}
-	return before, converted, object.Convert(after, converted) == nil
+	return before, w.converted, true
 }

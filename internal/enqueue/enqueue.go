@@ -53,6 +53,16 @@ type Checked struct {
 	Check func(watched client.Object) error
 }
 
+// Announce makes the metric of a handler's retries start at zero, if it is one that retries.
+func Announce(controller string, h handler.EventHandler) {
+	switch h := h.(type) {
+	case Checked:
+		Announce(controller, h.EventHandler)
+	case *mapper:
+		metrics.Retries.WithLabelValues(controller, h.name)
+	}
+}
+
 type mapper struct {
 	name    string
 	find    LookUp

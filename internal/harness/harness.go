@@ -19,6 +19,8 @@ type Hooks interface {
 	Busy(reason string) (done func())
 	// Unpaced reports whether an audit is running or time is being advanced. Pacing must not slow those down.
 	Unpaced() bool
+	// Auditing reports whether an audit is running, whose edits the operator is meant to undo.
+	Auditing() bool
 	// Stepping reports whether a test is waiting for the operator to settle. Nothing is postponed meanwhile.
 	Stepping() bool
 }
@@ -50,6 +52,9 @@ func (None) Busy(string) (done func()) { return func() {} }
 
 // Unpaced is always false.
 func (None) Unpaced() bool { return false }
+
+// Auditing is always false.
+func (None) Auditing() bool { return false }
 
 // Stepping is always false.
 func (None) Stepping() bool { return false }

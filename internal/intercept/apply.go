@@ -19,7 +19,7 @@ import (
 type applier func(context.Context, runtime.ApplyConfiguration) error
 
 func (c *observedClient) apply(ctx context.Context, made call, ac runtime.ApplyConfiguration, send applier) error {
-	if object.IsNil(ac) || observer(ctx) == nil && !c.traffic.following.Load() {
+	if object.IsNil(ac) {
 		return send(ctx, ac)
 	}
 	made.object = objectOf(ac)

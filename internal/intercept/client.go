@@ -17,6 +17,8 @@ type observedClient struct {
 	host    string
 	dryRun  bool
 	traffic Traffic
+	// unobserved is nil if a user has replaced NewCache since.
+	unobserved Follower
 }
 
 // call is a write of an object, as its caller made it.

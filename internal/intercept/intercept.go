@@ -4,6 +4,7 @@ package intercept
 
 import (
 	"context"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -29,6 +30,8 @@ type Observer interface {
 	Follower
 	// Skipping is called first. If it returns an answer, the write is not sent.
 	Skipping(ctx context.Context, w *Write) *Answer
+	// NotFound is called after a Get has found no such object in a cache.
+	NotFound(cache *Cache, key client.ObjectKey, like client.Object)
 	// Reads returns nil if reads are not observed.
 	Reads() ReadObserver
 }
@@ -38,8 +41,9 @@ func observer(ctx context.Context) Observer {
 	return o
 }
 
-// Options wraps the cache and the client that opts would make. Doing so twice changes nothing.
-func Options(opts manager.Options) manager.Options {
+// Options wraps the cache and the client that opts would make. Doing so twice changes nothing. Unobserved
+// returns who follows a client's writes that have no Observer.
+func Options(opts manager.Options, unobserved func(c *Cache, host string) Follower) manager.Options {
 	newCache, newClient, custom := opts.NewCache, opts.NewClient, opts.NewCache != nil
 	if newCache == nil {
 		newCache = cache.New
@@ -47,6 +51,7 @@ func Options(opts manager.Options) manager.Options {
 	if newClient == nil {
 		newClient = client.New
 	}
+	var latest atomic.Pointer[Cache] // A manager makes its cache, and then its client.
 	opts.NewCache = func(cfg *rest.Config, o cache.Options) (cache.Cache, error) {
 		c := &Cache{custom: custom, options: o, informers: map[schema.GroupKind][]*Informer{}}
 		o.NewInformer = c.registering(o.NewInformer)
@@ -54,6 +59,7 @@ func Options(opts manager.Options) manager.Options {
 		if _, wrapped := inner.(*Cache); wrapped || err != nil {
 			return inner, err
 		}
+		latest.Store(c)
 		return c, c.wrap(inner)
 	}
 	opts.NewClient = func(cfg *rest.Config, o client.Options) (client.Client, error) {
@@ -62,7 +68,11 @@ func Options(opts manager.Options) manager.Options {
 		if _, wrapped := inner.(*observedClient); wrapped || err != nil {
 			return inner, err
 		}
-		return &observedClient{Client: inner, host: cfg.Host, dryRun: ptr.Deref(o.DryRun, false)}, nil
+		c := &observedClient{Client: inner, host: cfg.Host, dryRun: ptr.Deref(o.DryRun, false)}
+		if cache := latest.Load(); cache != nil {
+			c.unobserved = unobserved(cache, cfg.Host)
+		}
+		return c, nil
 	}
 	return opts
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -117,7 +118,13 @@ func ask(ctx context.Context, read Read, send func(context.Context) error) error
 
 // Get implements client.Reader.
 func (c *Cache) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-	return c.read(ctx, Read{Into: obj, Key: key}, func(r client.Reader) error { return r.Get(ctx, key, obj, opts...) })
+	err := c.read(ctx, Read{Into: obj, Key: key}, func(r client.Reader) error { return r.Get(ctx, key, obj, opts...) })
+	if err != nil && apierrors.IsNotFound(err) {
+		if o := observer(ctx); o != nil {
+			o.NotFound(c, key, obj)
+		}
+	}
+	return err
 }
 
 // List implements client.Reader.

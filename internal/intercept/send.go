@@ -48,7 +48,7 @@ type sender func(context.Context, client.Object, client.Patch) error
 
 func (c *observedClient) write(ctx context.Context, made call, send sender) error {
 	kind, err := object.Kind(made.object, c.Scheme())
-	if err != nil || observer(ctx) == nil && !c.traffic.following.Load() {
+	if err != nil {
 		return send(ctx, made.object, made.patch) // The client returns its own error.
 	}
 	w, body, patch := c.newWrite(made, kind), cmp.Or(made.body, made.object), made.patch
@@ -105,7 +105,8 @@ func copyInto(obj, cached client.Object) (err error) {
 
 func (c *observedClient) exchange(ctx context.Context, w *Write, x exchange) error {
 	var followers []Follower
-	if o := observer(ctx); o != nil {
+	o := observer(ctx)
+	if o != nil {
 		if answer := o.Skipping(ctx, w); answer != nil {
 			return answer.give(w, x)
 		}
@@ -114,6 +115,9 @@ func (c *observedClient) exchange(ctx context.Context, w *Write, x exchange) err
 		for _, claim := range c.traffic.claimants.all() {
 			followers = append(followers, (*claim)(w)...)
 		}
+	}
+	if o == nil && c.unobserved != nil {
+		followers = append(followers, c.unobserved)
 	}
 	for _, f := range followers {
 		if err := f.Preceding(ctx, w); err != nil {

@@ -66,6 +66,14 @@ type Write struct {
 	overlapped string // the version that other writes to the object returned meanwhile; guarded by Traffic's lock
 }
 
+// VerbName returns the verb as the metrics show it. An apply is a patch, and an eviction is a delete.
+func (w *Write) VerbName() string {
+	if w.All != nil {
+		return "delete"
+	}
+	return [...]string{Create: "create", Update: "update", Patch: "patch", Delete: "delete", Act: "create"}[w.Verb]
+}
+
 // KeepBody copies the caller's object if the reply will overwrite it. Call it before the write is sent.
 func (w *Write) KeepBody() {
 	if w.keepBody != nil && !w.kept {

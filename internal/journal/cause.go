@@ -135,6 +135,32 @@ type pending struct {
 	asked     bool // one is not Unasked
 	unweighed bool // one is not Weighed
 	others    bool // one is not Own
+
+	// These are kept only for the evidence.
+	pathless bool // one would have woken the request whatever paths a rule ignores
+	dropped  bool // one is Unwanted
+	overflow bool // there were more than maxPlaces
+	places   []place
+}
+
+func (p *pending) addPlaces(c *Cause, changes []compare.Change) {
+	p.pathless, p.dropped = p.pathless || len(changes) == 0 || len(changes) == MaxChanges, p.dropped || c.Unwanted
+	if len(changes) == 0 && c.Unwanted {
+		p.addPlace(place{watch: c.Watch})
+	}
+	for _, change := range changes {
+		p.addPlace(c.Watch.placeOf(change))
+	}
+}
+
+func (p *pending) addPlace(at place) {
+	switch {
+	case slices.Contains(p.places, at):
+	case len(p.places) == maxPlaces:
+		p.overflow = true
+	default:
+		p.places = append(p.places, at)
+	}
 }
 
 // stripped replaces the Diff of the updates past maxUpdates.

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/internal/compact"
+	"github.com/quietwatch/quietwatch/internal/diagnosis"
 	"github.com/quietwatch/quietwatch/internal/metrics"
 	"github.com/quietwatch/quietwatch/internal/object/compare"
 )
@@ -21,6 +22,7 @@ type Book struct {
 	open     atomic.Bool
 	mu       sync.Mutex
 	journals []*Journal
+	unnamed  *Journal
 }
 
 // Open makes the journals keep a history from now on. The paths of every update are then listed.
@@ -34,19 +36,31 @@ func (b *Book) Add(j *Journal) {
 	b.journals = append(b.journals, j)
 }
 
+// Unattributed returns the journal that counts the writes of no known controller. Its name is empty.
+func (b *Book) Unattributed() *Journal {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.unnamed == nil {
+		b.unnamed = &Journal{writes: map[writeKey]*writeCounters{}}
+	}
+	return b.unnamed
+}
+
 // Journal holds the records of one controller.
 type Journal struct {
 	name      string
 	observing bool
-	matters   func(watch, path string) bool
+	detector  *diagnosis.Detector
 	book      atomic.Pointer[Book]
 	byCause   map[Event]prometheus.Counter
 
-	mu      sync.Mutex
-	watches []*Watch
-	pending compact.Map[reconcile.Request, *pending]
-	clocks  compact.Map[reconcile.Request, clock]
-	history history
+	mu       sync.Mutex
+	watches  []*Watch
+	pending  compact.Map[reconcile.Request, *pending]
+	clocks   compact.Map[reconcile.Request, clock]
+	history  history
+	evidence evidence
+	writes   map[writeKey]*writeCounters
 }
 
 // clock is the requeue that a request's last reconcile asked for.
@@ -56,18 +70,23 @@ type clock struct {
 	// beyond is how long after a drift poll the reconciler's own requeue is due, or zero.
 	beyond time.Duration
 	// dropped holds the causes that led to the requeue, if the rules would have prevented it.
-	dropped   []Explanation
-	carried   bool      // see Run.CarryCause
-	displaced time.Time // when the wanted requeue was due whose place this one has taken
+	dropped []place
+	// conflicted holds the causes of a reconcile that met a conflict, which are its retry's too.
+	conflicted []place
+	carried    bool      // see Run.CarryCause
+	displaced  time.Time // when the wanted requeue was due whose place this one has taken
 }
 
 // asked reports whether the reconciler has asked for the requeue. A drift poll is the library's doing.
 func (c clock) asked() bool { return c.event != "" && c.event != Drift || c.beyond > 0 }
 
-// New makes a Journal. Observing says that the controller gets the events that its rules would drop. Matters
-// reports whether the controller's evidence shows that a path leads to work.
-func New(controller string, observing bool, matters func(watch, path string) bool) *Journal {
-	j := &Journal{name: controller, observing: observing, matters: matters, byCause: map[Event]prometheus.Counter{}}
+// New makes a Journal. Observing says that the controller gets the events that its rules would drop.
+func New(controller string, observing bool, detector *diagnosis.Detector) *Journal {
+	j := &Journal{
+		name: controller, observing: observing, detector: detector, byCause: map[Event]prometheus.Counter{},
+		evidence: evidence{records: map[place]*record{}, idle: map[string]*idleCauses{}},
+		writes:   map[writeKey]*writeCounters{},
+	}
 	for _, e := range []Event{Create, Update, Delete, Generic, Resync, Trigger, Requeue, Retry, Waiting, Drift, unknown} {
 		j.byCause[e] = metrics.Reconciles.WithLabelValues(controller, string(e))
 	}
@@ -79,6 +98,15 @@ type Watch struct {
 	name, rule                 string
 	kind                       schema.GroupVersionKind
 	passed, dropped, postponed tally
+	missed                     prometheus.Counter
+	Traits
+}
+
+// Traits say which rule can be proposed for a watch.
+type Traits struct {
+	Primary bool // it is the For watch
+	// Base is its present rule as Go code, or what stands for no rule. It is empty if no rule can be proposed.
+	Base string
 }
 
 // Kind returns the watched kind.
@@ -91,14 +119,15 @@ type tally struct {
 }
 
 // Watch returns the counters of a watch. Watches with the same name, kind and rule share them.
-func (j *Journal) Watch(name, rule string, kind schema.GroupVersionKind) *Watch {
+func (j *Journal) Watch(name, rule string, kind schema.GroupVersionKind, traits Traits) *Watch {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	same := func(w *Watch) bool { return w.name == name && w.rule == rule && w.kind == kind }
 	if i := slices.IndexFunc(j.watches, same); i >= 0 {
 		return j.watches[i]
 	}
-	w := &Watch{name: name, rule: rule, kind: kind}
+	w := &Watch{name: name, rule: rule, kind: kind, Traits: traits}
+	w.missed = metrics.MissedWakes.WithLabelValues(j.name, name)
 	w.passed.metric = metrics.Events.WithLabelValues(j.name, name, "passed")
 	w.dropped.metric = metrics.Events.WithLabelValues(j.name, name, "dropped")
 	w.postponed.metric = metrics.Postponed.WithLabelValues(j.name, name)
@@ -135,7 +164,7 @@ func (j *Journal) Postponed(w *Watch, changes []compare.Change) {
 	defer j.mu.Unlock()
 	for i, change := range changes {
 		if !slices.ContainsFunc(changes[:i], func(c compare.Change) bool { return c.Text == change.Text }) {
-			j.history.repeats.count(Place{w.name, change.Text})
+			j.evidence.record(w.placeOf(change)).postponed++
 		}
 	}
 }
@@ -146,15 +175,20 @@ func (j *Journal) Recording() bool {
 	return book != nil && book.open.Load()
 }
 
-// Note records a cause, before its request is queued.
-func (j *Journal) Note(request reconcile.Request, cause *Cause) {
+// Weighing reports whether the journal keeps evidence, for which it needs the changes of each update.
+func (j *Journal) Weighing() bool { return j.observing || j.Recording() }
+
+// Note records a cause, before its request is queued. Changes is empty unless the journal is Weighing.
+func (j *Journal) Note(request reconcile.Request, cause *Cause, changes []compare.Change) {
 	j.mu.Lock()
 	p := j.pending.Get(request)
 	if p == nil {
 		p = &pending{}
 		j.pending.Set(request, p)
 	}
-	p.add(cause)
+	if p.add(cause); j.Weighing() {
+		p.addPlaces(cause, changes)
+	}
 	// A controller that has not reconciled yet may be a standby, whose requests wait for days.
 	list := cause.Diff != nil && (j.pending.Len() > maxLazy || j.history.runs == 0)
 	j.mu.Unlock()
@@ -186,6 +220,13 @@ func (j *Journal) Abandon(request reconcile.Request) bool {
 	j.pending.Delete(request)
 	j.clocks.Delete(request)
 	return true
+}
+
+// Queued reports whether an event is waiting for the request's next reconcile.
+func (j *Journal) Queued(request reconcile.Request) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.pending.Get(request) != nil
 }
 
 // Wanted reports whether an event that the rules pass is waiting for the request's next reconcile.

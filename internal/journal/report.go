@@ -7,10 +7,15 @@ import (
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quietwatch/quietwatch/internal/diagnosis"
 )
 
-// shownPaths is how many of the most frequent paths a report has.
-const shownPaths = 10
+// These say how many of the most frequent paths a report has.
+const (
+	shownPaths    = 10
+	shownEvidence = 30
+)
 
 // Report describes one controller. Its JSON form is served to users, so fields may be added but never removed.
 type Report struct {
@@ -24,6 +29,32 @@ type Report struct {
 	Latest      []RunReport    `json:"latest"`
 	Repeats     []PlaceReport  `json:"repeats"`
 	Writes      []WritesReport `json:"writes"`
+
+	Diagnoses []DiagnosisReport `json:"diagnoses"`
+	Proposals []Proposal        `json:"proposals"`
+	Evidence  []EvidenceReport  `json:"evidence"`
+}
+
+// DiagnosisReport is part of a Report.
+type DiagnosisReport struct {
+	Reason  diagnosis.Reason `json:"reason"`
+	Request string           `json:"request"`
+	Kind    string           `json:"kind"`
+	Path    string           `json:"path"`
+	Manager string           `json:"manager,omitempty"`
+	Count   int              `json:"count"`
+	Problem string           `json:"problem"`
+	Fix     string           `json:"fix"`
+}
+
+// EvidenceReport is part of a Report.
+type EvidenceReport struct {
+	Place
+	Reconciles uint64 `json:"reconciles"`
+	Worked     uint64 `json:"worked"`
+	Postponed  uint64 `json:"postponed"`
+	// Harmless is true if the path has never been seen to have an effect.
+	Harmless bool `json:"harmless"`
 }
 
 // WatchReport is part of a Report.
@@ -61,57 +92,100 @@ type CauseReport struct {
 	Truncated bool     `json:"truncated,omitempty"`
 }
 
-// Reports returns the report of each controller, sorted by name.
+// Diagnoses returns those of all controllers.
+func (b *Book) Diagnoses() (all []diagnosis.Diagnosis) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, j := range b.journals {
+		all = append(all, j.detector.List()...)
+	}
+	return all
+}
+
+// Reports returns the report of each controller, sorted by name. The writes of no known controller come last.
 func (b *Book) Reports() []Report {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	reports := []Report{}
 	for _, j := range b.journals {
 		report := j.report()
-		// The page suggests ignoring these paths.
-		report.Repeats = slices.DeleteFunc(report.Repeats, func(p PlaceReport) bool { return j.matters(p.Watch, p.Path) })
+		for _, d := range j.detector.List() {
+			report.Diagnoses = append(report.Diagnoses, DiagnosisReport{
+				d.Reason, keyText(d.Request), d.Kind.String(), d.Path, d.Manager, d.Count, d.Problem(), d.Fix(),
+			})
+		}
 		reports = append(reports, report)
 	}
 	slices.SortStableFunc(reports, func(a, b Report) int { return cmp.Compare(a.Name, b.Name) })
+	if b.unnamed != nil {
+		if report := b.unnamed.report(); len(report.Writes) > 0 {
+			reports = append(reports, report)
+		}
+	}
 	return reports
 }
 
 func (j *Journal) report() Report {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	h := &j.history
+	h, e := &j.history, &j.evidence
 	report := Report{
 		Name: j.name, ObserveOnly: j.observing, Reconciles: h.runs, WouldSave: h.unwanted,
-		Watches: []WatchReport{}, Paths: h.paths.mostFrequent(), Repeats: h.repeats.mostFrequent(), Missed: ranked(h.missed),
-		Latest: append([]RunReport{}, h.latest...), Writes: []WritesReport{},
-	}
-	for i, missed := range report.Missed {
-		report.Missed[i].Unwatched = h.unwatched[missed.Place]
+		Watches: []WatchReport{}, Latest: append([]RunReport{}, h.latest...), Writes: j.writesReport(),
+		Diagnoses: []DiagnosisReport{}, Proposals: []Proposal{}, Evidence: []EvidenceReport{}, Missed: []PlaceReport{},
+		Paths:   e.mostFrequent(func(p place, r *record) (uint64, bool) { return r.reconciles, p.class > noise }),
+		Repeats: e.mostFrequent(func(_ place, r *record) (uint64, bool) { return r.postponed, r.harmless() }),
 	}
 	for _, w := range j.watches {
 		report.Watches = append(report.Watches,
 			WatchReport{w.name, w.rule, w.passed.own.Load(), w.dropped.own.Load(), w.postponed.own.Load()})
+		if proposal, found := e.propose(w); found {
+			report.Proposals = append(report.Proposals, proposal)
+		}
 	}
-	for _, counts := range h.writes {
-		report.Writes = append(report.Writes, *counts)
+	for _, p := range e.ranked(func(p place, r *record) (uint64, bool) { return r.reconciles, p.class > pathless }) {
+		if r := e.records[p]; len(report.Evidence) < shownEvidence {
+			report.Evidence = append(report.Evidence,
+				EvidenceReport{p.public(), r.reconciles, r.worked, r.postponed, r.harmless()})
+		}
 	}
-	slices.SortFunc(report.Writes, func(a, b WritesReport) int { return cmp.Compare(a.Kind, b.Kind) })
+	missed := e.ranked(func(_ place, r *record) (uint64, bool) { return r.missed, true })
+	guilt := func(p place) float64 {
+		if r := e.records[p]; r.proven {
+			return 1 + r.likelihood()
+		}
+		return e.records[p].likelihood()
+	}
+	slices.SortStableFunc(missed, func(a, b place) int { return cmp.Compare(guilt(b), guilt(a)) })
+	for _, p := range missed {
+		report.Missed = append(report.Missed, PlaceReport{p.public(), e.records[p].missed, e.records[p].unwatched})
+	}
 	return report
 }
 
-func (p placeCounts) mostFrequent() []PlaceReport {
-	all := ranked(p.counts)
-	return all[:min(len(all), shownPaths)]
+// measure returns a count of a place, and whether the place is of interest.
+type measure func(place, *record) (uint64, bool)
+
+// ranked returns the places of interest whose count is not zero, with the highest count first.
+func (e *evidence) ranked(count measure) (places []place) {
+	counts := map[place]uint64{}
+	for p, r := range e.records {
+		if n, wanted := count(p, r); wanted && n > 0 {
+			places, counts[p] = append(places, p), n
+		}
+	}
+	slices.SortFunc(places, func(a, b place) int {
+		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a.watch.name, b.watch.name), cmp.Compare(a.path, b.path))
+	})
+	return places
 }
 
-func ranked(counts map[Place]uint64) []PlaceReport {
-	reports := []PlaceReport{}
-	for place, count := range counts {
-		reports = append(reports, PlaceReport{Place: place, Count: count})
+func (e *evidence) mostFrequent(count measure) []PlaceReport {
+	reports, places := []PlaceReport{}, e.ranked(count)
+	for _, p := range places[:min(len(places), shownPaths)] {
+		n, _ := count(p, e.records[p])
+		reports = append(reports, PlaceReport{Place: p.public(), Count: n})
 	}
-	slices.SortFunc(reports, func(a, b PlaceReport) int {
-		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Watch, b.Watch), cmp.Compare(a.Path, b.Path))
-	})
 	return reports
 }
 

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
@@ -48,6 +50,9 @@ func (j *Journal) Begin(request reconcile.Request) Run {
 		}
 		r.pending.wanted = r.pending.wanted || timer.dropped == nil && timer.due.Sub(r.Began) < soonEnough
 	}
+	for _, at := range timer.conflicted {
+		r.pending.addPlace(at)
+	}
 	r.ByOthers = r.pending.others || timer.carried
 	first := unknown
 	if len(r.pending.noted) > 0 {
@@ -70,20 +75,37 @@ func (r *Run) CarryCause() { r.carry = r.ByOthers }
 func (r *Run) Unwanted() bool { return !r.pending.wanted }
 
 // dropped returns the events behind an unwanted reconcile: its own, or else those behind the requeue that caused it.
-func (r *Run) dropped() []Explanation {
-	own := slices.DeleteFunc(r.Causes(), func(c Explanation) bool { return c.Watch == "" })
-	if len(own) == 0 {
+func (r *Run) dropped() []place {
+	if len(r.pending.places) == 0 {
 		return r.earlier.dropped
 	}
-	return own
+	return r.pending.places
+}
+
+// ByOwnWrite reports whether an event from the request's own write to that kind is among the causes.
+func (r *Run) ByOwnWrite(kind schema.GroupKind) bool {
+	return slices.ContainsFunc(r.pending.noted, func(c Cause) bool {
+		return c.Own && c.Watch != nil && c.Watch.kind.GroupKind() == kind
+	})
+}
+
+// ChangedByOthers reports whether another writer's change of that path is known to be among the causes.
+func (r *Run) ChangedByOthers(kind schema.GroupKind, key client.ObjectKey, path string) bool {
+	return slices.ContainsFunc(r.pending.noted, func(c Cause) bool {
+		if c.Own || c.Diff == nil || c.Object != key || c.Watch.kind.GroupKind() != kind {
+			return false
+		}
+		paths, _ := c.Diff.Paths()
+		return slices.Contains(paths, path)
+	})
 }
 
 // End records the outcome of the reconcile, as one word, and the requeue that follows it, if any. Asked is the
 // RequeueAfter that the reconciler returned, which a drift poll may have replaced.
-func (r *Run) End(outcome string, next Event, after, asked time.Duration) {
+func (r *Run) End(outcome string, effect Effect, next Event, after, asked time.Duration) {
 	j := r.journal
 	recorded := j.Recording()
-	if !recorded && next == "" && !r.Unwanted() {
+	if !j.Weighing() && next == "" {
 		return
 	}
 	if recorded {
@@ -103,6 +125,11 @@ func (r *Run) End(outcome string, next Event, after, asked time.Duration) {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if effect.Conflict && !effect.Worked && next == Retry && !r.pending.pathless {
+		timer.conflicted = r.pending.places
+	} else if j.Weighing() {
+		j.evidence.weigh(r, effect, next)
+	}
 	if next != "" {
 		j.clocks.Set(r.request, timer)
 	}

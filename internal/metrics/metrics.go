@@ -17,7 +17,8 @@ var (
 	MissedWakes = counter("missed_wakes",
 		"Number of reconciles that changed something but that the rules would have prevented.", "watch")
 	Postponed = counter("postponed_events", "Number of updates that were postponed.", "watch")
-	Writes    = counter("writes", "Number of writes that reconciles made or skipped, by result.", "result")
+	Writes    = counter("writes", "Number of writes that were made or skipped.", "kind", "verb", "result")
+	Diagnoses = counter("diagnoses", "Number of problems that were found in a reconciler, each counted once.", "reason")
 
 	Delays = promauto.With(metrics.Registry).NewHistogramVec(prometheus.HistogramOpts{
 		Name:    "quietwatch_delay_seconds",

@@ -19,6 +19,8 @@ const maxEffectPaths = 100
 // Effect is what a write changed, apart from noise.
 type Effect struct {
 	Changes []compare.Change
+	// All also has the noise.
+	All []compare.Change
 	// Whole is true if the object was created or deleted, or if more changed than Changes lists.
 	Whole bool
 }
@@ -40,14 +42,20 @@ func EffectOf(before, after client.Object, patch Patch) (effect Effect) {
 	if IsNil(before) || IsNil(after) {
 		return Effect{Whole: IsNil(before) != IsNil(after)}
 	}
-	effect.Changes, effect.Whole = compare.Changes(before, after, maxEffectPaths)
+	effect.All, effect.Whole = compare.Changes(before, after, maxEffectPaths)
+	return effect.Within(patch, after)
+}
+
+// Within leaves out the changes that a patch cannot have made. After is the object that it resulted in.
+func (e Effect) Within(patch Patch, after client.Object) Effect {
 	result := sync.OnceValue(func() map[string]any { return compare.JSON(after) })
-	effect.Changes = slices.DeleteFunc(effect.Changes, func(c compare.Change) bool {
+	e.All = slices.DeleteFunc(e.All, func(c compare.Change) bool {
 		// An apply also removes what it no longer names.
-		return !c.Substantial() || patch.Body != nil && !names(patch.Body, c.Path) &&
+		return patch.Body != nil && !names(patch.Body, c.Path) &&
 			(patch.Type != types.ApplyPatchType || names(result(), c.Path))
 	})
-	return effect
+	e.Changes = slices.DeleteFunc(slices.Clone(e.All), func(c compare.Change) bool { return !c.Substantial() })
+	return e
 }
 
 // names reports whether a value has the path, or a list or a single value above it.

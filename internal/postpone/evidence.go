@@ -97,16 +97,3 @@ func (t *table) sweep(now time.Duration) {
 		}
 	}
 }
-
-// Matters reports whether the evidence shows that changes of the path lead to work, for any type of condition. It reads
-// the whole table, so it is for reports and not for events.
-func (p *Postponer) Matters(watch, path string) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for at, r := range p.evidence.All() {
-		if at.watch == watch && at.path == path && r.matters() {
-			return true
-		}
-	}
-	return false
-}

@@ -257,7 +257,7 @@ func TestWhatIsEvidence(t *testing.T) {
 				for _, step := range c.steps {
 					step(r)
 				}
-				r.Expect(r.Matters("For", "status.beat")).To(Equal(c.matters))
+				r.Expect(r.matters("status.beat")).To(Equal(c.matters))
 				// The evidence holds for every request. These reconciles are requeues, which add none.
 				r.request.Name = "another"
 				once(Start{Timer: true}, idle)(r)
@@ -360,7 +360,7 @@ func TestWhatIsALoop(t *testing.T) {
 			other := rig{r.WithT, r.Postponer, reconcile.Request{NamespacedName: types.NamespacedName{Name: "another"}}}
 			other.decide(changing("status.count"))
 			other.reconcile(work)
-			r.Expect(r.Matters("For", "status.count")).To(BeTrue())
+			r.Expect(r.matters("status.count")).To(BeTrue())
 			return counts(r)
 		}, Loop},
 		"messages": {func(r *rig) Decision { return r.step(wrote, Own, "status.message") },
@@ -456,4 +456,13 @@ func TestAllThatIsKeptIsBoundedAndReleased(t *testing.T) {
 		r.Sweep()
 		r.Expect([]int{r.requests.Len(), r.evidence.Len()}).To(HaveEach(0))
 	})
+}
+
+func (p *Postponer) matters(path string) bool {
+	for at, r := range p.evidence.All() {
+		if at.path == path && r.matters() {
+			return true
+		}
+	}
+	return false
 }

@@ -87,7 +87,7 @@ func (a *auditor) prepare(ctx context.Context, scheme *runtime.Scheme, objects [
 }
 
 func (a *auditor) run(ctx context.Context) error {
-	defer a.tracker.Record(settle.Recording{Judge: a.cluster.judge, Unpaced: true, OnWrite: a.cluster.note})()
+	defer a.tracker.Record(settle.Recording{Judge: a.cluster.judge, Unpaced: true, Audit: true, OnWrite: a.cluster.note})()
 	if err := a.findBaseline(ctx); err != nil {
 		return fmt.Errorf("before the first edit: %w", err)
 	}

@@ -46,6 +46,8 @@ type Recording struct {
 	Judge *effect.Judge
 	// Unpaced turns damping and debounce off, and holds every retry.
 	Unpaced bool
+	// Audit says that the edits come from an audit.
+	Audit bool
 	// OnRun is called as each reconcile begins, and OnWrite after each write of the operator. Either may be nil. They
 	// are called under the tracker's lock.
 	OnRun   func()
@@ -78,6 +80,13 @@ func (t *Tracker) Unpaced() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.unpaced()
+}
+
+// Auditing implements harness.Hooks.
+func (t *Tracker) Auditing() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.recording != nil && t.recording.Audit
 }
 
 func (t *Tracker) unpaced() bool { return t.recording != nil && t.recording.Unpaced }

@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/envtest"
-	"github.com/quietwatch/quietwatch/internal/intercept"
+	"github.com/quietwatch/quietwatch/internal/engine"
 	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 	"github.com/quietwatch/quietwatch/internal/testing/testproxy"
 )
@@ -78,7 +78,7 @@ func Must[T any](value T, err error) T {
 // NewOperator is like NewPlainOperator, but applies builder.Instrument.
 func NewOperator(configure ...func(*manager.Options)) *envtest.Operator {
 	ginkgo.GinkgoHelper()
-	return NewPlainOperator(append(configure, func(opts *manager.Options) { *opts = intercept.Options(*opts) })...)
+	return NewPlainOperator(append(configure, func(opts *manager.Options) { *opts = engine.Instrument(*opts) })...)
 }
 
 // NewPlainOperator makes an operator behind the spec's proxy that caches the spec's namespace.

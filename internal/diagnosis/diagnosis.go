@@ -1,0 +1,102 @@
+// Package diagnosis recognises a reconciler that wastes writes or cannot come to rest. It decides from the facts that
+// it is given and the clock, and changes no behaviour. docs/diagnoses.md describes its rules for users.
+package diagnosis
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Reason is explain.Reason.
+type Reason string
+
+// The reasons, which package explain documents.
+const (
+	Loop      Reason = "Loop"
+	Reordered Reason = "Reordered"
+	Fight     Reason = "Fight"
+	NotStored Reason = "NotStored"
+	Refused   Reason = "Refused"
+	Unwatched Reason = "Unwatched"
+)
+
+var reasons = []Reason{Loop, Reordered, Fight, NotStored, Refused, Unwatched}
+
+// Diagnosis is explain.Diagnosis.
+type Diagnosis struct {
+	Reason     Reason
+	Controller string
+	Request    client.ObjectKey
+	Kind       schema.GroupKind
+	Path       string
+	Manager    string
+	Count      int
+}
+
+func (d Diagnosis) String() string { return d.Problem() + " " + d.Fix() }
+
+// Problem says what happens, and why that is bad.
+func (d Diagnosis) Problem() string {
+	field := d.Path + " of a " + d.Kind.Kind
+	if strings.ContainsAny(d.Kind.Kind[:min(len(d.Kind.Kind), 1)], "AEIO") {
+		field = d.Path + " of an " + d.Kind.Kind
+	}
+	who := fmt.Sprintf("Controller %q, as it reconciles %s,", d.Controller, strings.TrimPrefix(d.Request.String(), "/"))
+	other := "another writer"
+	if d.Manager != "" {
+		other = fmt.Sprintf("the field manager %q", d.Manager)
+	}
+	switch d.Reason {
+	case Loop:
+		if d.Manager != "" {
+			return fmt.Sprintf("%s keeps being woken by writes of %s, from %s. It does not come to rest.", who, field, other)
+		}
+		return fmt.Sprintf("%s keeps waking itself by writing %s. It does not come to rest.", who, field)
+	case Reordered:
+		harm := "Each such write wakes everyone who watches the object."
+		if strings.Contains(d.Path, "emplate.") {
+			harm = "In a Pod template, each new order restarts the Pods."
+		}
+		return fmt.Sprintf("%s keeps writing the list %s with the same elements in another order. %s", who, field, harm)
+	case Fight:
+		return fmt.Sprintf("%s keeps changing back %s after %s has changed it. The two undo each other's work.",
+			who, field, other)
+	case NotStored:
+		return fmt.Sprintf("%s keeps sending a value for %s that the API server does not store. The write is repeated "+
+			"for ever, and has no effect.", who, field)
+	case Refused:
+		return fmt.Sprintf("%s keeps creating an object of the kind %s that exists, or deleting one that does not. Each "+
+			"reconcile costs the API server a request that it refuses.", who, d.Kind.Kind)
+	case Unwatched:
+		return fmt.Sprintf("%s looked for an object of the kind %s, found none, and asked for no requeue. The object has "+
+			"appeared since, and nothing has woken the request.", who, d.Kind.Kind)
+	}
+	return who + " has a problem."
+}
+
+// Fix says what to change.
+func (d Diagnosis) Fix() string {
+	switch d.Reason {
+	case Loop:
+		return "Write the field only when something has really changed, and keep the current time, counters and random " +
+			"values out of it. If each write is one step of a long job, return a RequeueAfter."
+	case Reordered:
+		return "The list is probably built by ranging over a Go map. Sort the keys first, as with " +
+			"slices.Sorted(maps.Keys(m))."
+	case Fight:
+		return "Decide who owns the field. If it is the other writer, such as an autoscaler, leave the field out of an " +
+			"apply, or copy its current value before an update. Otherwise stop the other writer."
+	case NotStored:
+		return "Install a CRD that has the field, or look for a mutating webhook that undoes it. If it is not needed, " +
+			"leave the field out."
+	case Refused:
+		return "Get the object from the cache first, and create it only if it is missing, or delete it only if it is there."
+	case Unwatched:
+		return fmt.Sprintf("Add a watch, such as WatchesReferenced(&%s{}, handlers.ByPath(...)) or WatchesReads(), or "+
+			"return a RequeueAfter while the object is missing.", d.Kind.Kind)
+	}
+	return ""
+}
