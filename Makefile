@@ -26,7 +26,7 @@ endif
 
 .DEFAULT_GOAL := help
 .PHONY: help lint test test-newest test-install apidiff demo demo-newest soak simulate chaos stress generate bench screenshot fuzz
-.PHONY: golangci-lint controller-gen apidiff-tool benchstat
+.PHONY: test-alerts golangci-lint controller-gen apidiff-tool benchstat
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -50,6 +50,22 @@ test-newest: ## Run the same tests on the newest supported versions
 
 test-install: ## Test an operator outside the checkout, with this module from a zip and from git
 	hack/test-install.sh
+
+# Outside Debian and Ubuntu, name your own: make test-alerts PROMTOOL=$(which promtool)
+PROMTOOL := bin/debian/usr/bin/promtool
+APT      := apt-get -q -o Dir::State::Lists=$(CURDIR)/bin/debian/lists -o Dir::Cache=$(CURDIR)/bin/debian/cache
+
+test-alerts: $(PROMTOOL) ## Check the PrometheusRule with promtool
+	sed '1,/^spec:/d' config/prometheus/rules.yaml > bin/groups.yaml
+	cp config/prometheus/rules_test.yaml bin/
+	$(PROMTOOL) check rules bin/groups.yaml
+	$(PROMTOOL) test rules bin/rules_test.yaml
+
+# This unpacks the package without installing it, which would start a server. Newer releases have promtool on its own.
+bin/debian/usr/bin/promtool:
+	mkdir -p bin/debian/lists/partial bin/debian/cache
+	cd bin/debian && $(APT) update && $(APT) download '?or(?exact-name(promtool), ?exact-name(prometheus))'
+	for package in bin/debian/*.deb; do dpkg-deb -x "$$package" bin/debian || exit; done
 
 apidiff: apidiff-tool ## Fail on a break of the last release's API, or BASE=<commit>'s, that CHANGELOG.md does not name
 	hack/apidiff.sh "$(BASE)"
@@ -90,9 +106,9 @@ bench: benchstat ## Run the benchmarks, each beside its baseline, then compare w
 
 screenshot: ## Renew the manual's picture of the page; needs chromium
 	mkdir -p bin
-	go test ./explain -run TestExplain -ginkgo.focus 'being observed' -save-page "$(CURDIR)/bin/page.html"
+	go test ./explain -run TestExplain -ginkgo.focus 'between the diagnoses' -save-page "$(CURDIR)/bin/page.html"
 	chromium --headless --disable-gpu --disable-background-networking --disable-component-update --hide-scrollbars \
-		$$([ "$$(id -u)" = 0 ] && echo --no-sandbox) --user-data-dir=bin/chromium --window-size=1100,1060 \
+		$$([ "$$(id -u)" = 0 ] && echo --no-sandbox) --user-data-dir=bin/chromium --window-size=1100,1160 \
 		--screenshot=docs/explain.png bin/page.html
 
 fuzz: ## Fuzz the parsers of paths and overrides, for FUZZTIME each

@@ -153,6 +153,58 @@ func applying(b *testing.B, env *envtest.Environment, child client.Object, quiet
 	return apply
 }
 
+// BenchmarkIdleWrite measures an update of a Pod with three containers that is sent and changes nothing.
+func BenchmarkIdleWrite(b *testing.B) {
+	log.SetLogger(logr.Discard())
+	g := NewWithT(b)
+	env, err := envtest.Start(b.Context(), envtest.Options{Scheme: testapi.Scheme()})
+	g.Expect(err).NotTo(HaveOccurred())
+	b.Cleanup(func() { g.Expect(env.Stop()).To(Succeed()) })
+	pod := testapi.Pod("p")
+	pod.ObjectMeta = metav1.ObjectMeta{Namespace: "default", Name: "p"}
+	g.Expect(env.Client.Create(b.Context(), pod)).To(Succeed())
+
+	updating := func(quiet bool) func() {
+		opts := manager.Options{Scheme: testapi.Scheme()}
+		if opts.Metrics.BindAddress, opts.Controller.SkipNameValidation = "0", ptr.To(true); quiet {
+			opts = builder.Instrument(opts)
+		}
+		mgr, err := manager.New(env.Config, opts)
+		g.Expect(err).NotTo(HaveOccurred())
+		calls, results := make(chan struct{}), make(chan error)
+		r := reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+			for own := pod.DeepCopy(); ; results <- mgr.GetClient().Update(ctx, own) {
+				select {
+				case <-calls:
+				case <-ctx.Done():
+					return reconcile.Result{}, nil
+				}
+			}
+		})
+		if quiet {
+			g.Expect(builder.ControllerManagedBy(mgr).For(pod).Complete(r)).To(Succeed())
+		} else {
+			g.Expect(ctrl.NewControllerManagedBy(mgr).For(pod).Complete(r)).To(Succeed())
+		}
+		go func() { _ = mgr.Start(b.Context()) }()
+		update := func() {
+			for range 100 {
+				calls <- struct{}{}
+				g.Expect(<-results).To(Succeed())
+			}
+		}
+		update()
+		return update
+	}
+	var upstream, ours cost
+	theirUpdates, ourUpdates := updating(false), updating(true)
+	for b.Loop() {
+		upstream.add(b, theirUpdates)
+		ours.add(b, ourUpdates)
+	}
+	ours.reportAgainst(b, upstream)
+}
+
 // BenchmarkEventInBacklog measures an update of a Pod with three containers while the only worker is busy, and 10,000
 // requests are queued. The event is decoded from JSON, as that of a real watch is.
 func BenchmarkEventInBacklog(b *testing.B) {

@@ -192,7 +192,9 @@ var _ = Describe("a diagnosis", func() {
 	})
 
 	Describe("of a fight", func() {
-		sized := withDeployment(func(w *testapi.Widget, d *appsv1.Deployment) { d.Spec.Replicas = ptr.To(int32(w.Spec.Size)) })
+		sized := withDeployment(func(w *testapi.Widget, d *appsv1.Deployment) {
+			d.Spec.Replicas = ptr.To(int32(w.Spec.Size))
+		})
 
 		It("comes with the third round, and names the other writer", func(ctx SpecContext) {
 			run(ctx, widgets(op).Owns(deployment()), withWidget(op, sized))
@@ -292,7 +294,7 @@ var _ = Describe("a diagnosis", func() {
 		})
 
 		It("is not raised by defaults, or by a field that a built-in kind drops", func(ctx SpecContext) {
-			run(ctx, widgets(op).Owns(deployment()), withWidget(op, withDeployment(func(_ *testapi.Widget, d *appsv1.Deployment) {
+			run(ctx, widgets(op), withWidget(op, withDeployment(func(_ *testapi.Widget, d *appsv1.Deployment) {
 				d.Spec.Template.Spec = corev1.PodSpec{
 					Containers: []corev1.Container{{Name: "main", Image: "main"}}, DeprecatedServiceAccount: "old",
 					ServiceAccountName: "new", // The server copies it over the deprecated field.

@@ -73,10 +73,11 @@ type view struct {
 	Folded bool
 }
 
+// proposal is one rule for all the controllers that it fits, with the sum of their figures.
 type proposal struct {
 	journal.Proposal
-	Controller string
-	Reconciles uint64
+	Controllers []string
+	Reconciles  uint64
 }
 
 func viewOf(reports []journal.Report) view {
@@ -84,7 +85,14 @@ func viewOf(reports []journal.Report) view {
 	for _, r := range reports {
 		v.Diagnosed, v.Missing = v.Diagnosed || len(r.Diagnoses) > 0, v.Missing || len(r.Missed) > 0
 		for _, p := range r.Proposals {
-			v.Proposals = append(v.Proposals, proposal{p, r.Name, r.Reconciles})
+			i := slices.IndexFunc(v.Proposals, func(same proposal) bool { return same.Watch == p.Watch && same.Code == p.Code })
+			if i < 0 {
+				v.Proposals = append(v.Proposals, proposal{p, []string{r.Name}, r.Reconciles})
+				continue
+			}
+			same := &v.Proposals[i]
+			same.Controllers = append(same.Controllers, r.Name)
+			same.Saves, same.Reconciles = same.Saves+p.Saves, same.Reconciles+r.Reconciles
 		}
 	}
 	slices.SortStableFunc(v.Proposals, func(a, b proposal) int { return cmp.Compare(b.Saves, a.Saves) })

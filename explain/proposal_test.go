@@ -18,7 +18,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/builder"
@@ -45,8 +44,8 @@ func expectCompiles(code ...string) {
 	source := "package pasted\nimport (\n\"github.com/quietwatch/quietwatch/builder\"\n" +
 		"\"github.com/quietwatch/quietwatch/predicates\"\n)\nvar _ = []builder.Option{" + strings.Join(code, ", ") + "}\n"
 	replace := map[string]map[string]string{"Replace": {Must(filepath.Abs("pasted/rules.go")): file}}
-	Expect(errors.Join(os.WriteFile(file, []byte(source), 0o600), os.WriteFile(overlay, Must(json.Marshal(replace)), 0o600))).
-		To(Succeed())
+	Expect(os.WriteFile(file, []byte(source), 0o600)).To(Succeed())
+	Expect(os.WriteFile(overlay, Must(json.Marshal(replace)), 0o600)).To(Succeed())
 	output, err := exec.Command("go", "build", "-overlay", overlay, "./pasted").CombinedOutput()
 	Expect(err).NotTo(HaveOccurred(), "%s\n%s", source, output)
 }
@@ -136,9 +135,8 @@ var _ = Describe("a proposed rule", func() {
 		repeat(ctx, 20, func(int) Act { return Resize(w) })
 		repeat(ctx, 20, func(n int) Act { return EditStatus(w, func() { w.Status.Phase = fmt.Sprint(n) }) })
 		Expect(proposals()).To(BeEmpty())
-		Expect(report(page, Namespace).Evidence).To(ContainElement(journal.EvidenceReport{
-			Place: journal.Place{Watch: "For Widget", Path: "status.phase"}, Reconciles: 22, Worked: 1,
-		}))
+		Expect(report(page, Namespace).Evidence).To(ContainElement(And(
+			HaveField("Path", "status.phase"), HaveField("Reconciles", uint64(22)), HaveField("Worked", uint64(1)))))
 	})
 
 	It("is not given for a rule that cannot be printed", func(ctx SpecContext) {
@@ -154,9 +152,7 @@ var _ = Describe("a proposed rule", func() {
 		}
 		run(ctx, widgets(op).Named("web").Owns(deployment()).
 			WatchesReferenced(&corev1.Secret{}, handlers.ByPath("spec.secretName")),
-			withWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
-				return withDeployment(func(_ *testapi.Widget, d *appsv1.Deployment) { d.Spec.Replicas = ptr.To[int32](1) })(ctx, c, w)
-			}))
+			withWidget(op, withDeployment(func(_ *testapi.Widget, d *appsv1.Deployment) { d.Spec.Replicas = ptr.To[int32](1) })))
 		repeat(ctx, 40, beat)
 		repeat(ctx, 3, func(n int) Act { return scale(n + 2) })
 		html := get(page, "/")

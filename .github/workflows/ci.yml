@@ -19,6 +19,7 @@ jobs:
         include:
           - {target: lint, go: 1.26.x}
           - {target: apidiff, go: 1.26.x}
+          - {target: test-alerts, go: 1.26.x}
           - {target: test, go: 1.25.x}
           - {target: test-newest, go: 1.26.x}
     steps:

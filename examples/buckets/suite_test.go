@@ -19,6 +19,7 @@ import (
 	"github.com/quietwatch/quietwatch/envtest"
 	v1 "github.com/quietwatch/quietwatch/examples/buckets/api/v1"
 	"github.com/quietwatch/quietwatch/examples/buckets/cloud"
+	"github.com/quietwatch/quietwatch/explain"
 )
 
 var (
@@ -65,6 +66,7 @@ func start(ctx context.Context, mode string, faults cloud.Faults) {
 	Expect(setUp(ctx, op.Manager, settings{cloudURL: server.URL, mode: mode, lag: time.Minute})).To(Succeed())
 	Expect(op.Start(ctx)).To(Succeed())
 	DeferCleanup(op.Stop)
+	DeferCleanup(func() { Expect(explain.Diagnoses(op.Manager)).To(BeEmpty()) })
 }
 
 // during returns the reconciles that act caused.

@@ -15,6 +15,7 @@ import (
 	"github.com/quietwatch/quietwatch/envtest"
 	v1 "github.com/quietwatch/quietwatch/examples/moved/api/v1"
 	"github.com/quietwatch/quietwatch/examples/moved/site"
+	"github.com/quietwatch/quietwatch/explain"
 )
 
 // This test uses the harness with plain package testing, and no Gomega.
@@ -84,5 +85,10 @@ func TestTheSampleSite(t *testing.T) {
 	check(errors.Join(err, env.Client.Get(ctx, key, page)))
 	if len(activity.Changes) != 1 || page.Data["index.html"] != sample.Spec.Page {
 		t.Fatalf("after the changes %+v, the page is %q", activity.Changes, page.Data["index.html"])
+	}
+
+	diagnoses, err := explain.Diagnoses(op.Manager)
+	if check(err); len(diagnoses) > 0 {
+		t.Fatalf("the reconciler has problems: %v", diagnoses)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/quietwatch/quietwatch/envtest"
+	"github.com/quietwatch/quietwatch/explain"
 	"github.com/quietwatch/quietwatch/pacing"
 )
 
@@ -45,6 +46,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	Expect(setUpWebhook(op.Manager)).To(Succeed())
 	Expect(op.Start(ctx)).To(Succeed())
 	DeferCleanup(op.Stop)
+	DeferCleanup(func() { Expect(explain.Diagnoses(op.Manager)).To(BeEmpty()) })
 })
 
 // during returns the reconciles that act caused.
