@@ -127,6 +127,14 @@ var _ = Describe("a diagnosis", func() {
 			expectOne(explain.ReasonLoop, "Widget", "status.heartbeat", "RequeueAfter")
 		})
 
+		It("names a counter of failures", func(ctx SpecContext) {
+			run(ctx, widgets(op, builder.Loud()), func(ctx context.Context, r reconcile.Request) (reconcile.Result, error) {
+				_, err := onWidget(op, countTo(110))(ctx, r)
+				return reconcile.Result{}, errors.Join(err, errors.New("it has failed again"))
+			})
+			expectOne(explain.ReasonLoop, "Widget", "status.heartbeat", "RequeueAfter")
+		})
+
 		It("is not raised by twenty steps", func(ctx SpecContext) {
 			run(ctx, widgets(op), onWidget(op, countTo(20)))
 			expectNone()
@@ -160,6 +168,7 @@ var _ = Describe("a diagnosis", func() {
 			names := []string{"A", "B", "C"}
 			run(ctx, owning(), withWidget(op, withDeployment(func(_ *testapi.Widget, d *appsv1.Deployment) {
 				slices.Reverse(names)
+				d.Annotations = map[string]string{"hash": strings.Join(names, "")}
 				setEnv(d, names)
 			})))
 			poke(ctx, 2)

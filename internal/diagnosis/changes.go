@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -30,7 +31,9 @@ type Write struct {
 	Status bool
 	// Own is true if it is the request's own object.
 	Own bool
-	// Generation returns that of the request's own object.
+	// Transformed is true if the cache may have stripped fields from Before.
+	Transformed bool
+	// Generation returns that of the request's own object, or its resourceVersion if it has none.
 	Generation func() int64
 	// ChangedByOthers reports whether another writer's change of the path has woken the reconcile. It is nil while an
 	// audit edits the object, which is no fight.
@@ -92,7 +95,7 @@ func (d *Detector) Changed(r *Run, w Write) {
 	if h == nil || h.uid != w.After.GetUID() {
 		h = &history{uid: w.After.GetUID()}
 	}
-	found := Diagnosis{Request: r.Request, Kind: w.Kind}
+	found := Diagnosis{Request: r.Request, Kind: w.Kind, Name: w.Key.Name}
 	for _, path := range lists {
 		if count := h.reorder(w, path, generation); count >= reorderings {
 			found.Reason, found.Path, found.Count = Reordered, path, count
@@ -124,7 +127,11 @@ func (d *Detector) ChangedUnseen(r *Run, obj Object) {
 func (w Write) own() []compare.Change {
 	inOtherPart := func(c compare.Change) bool { return c.In("status") != w.Status }
 	changes := slices.DeleteFunc(slices.Clone(w.Changes), func(c compare.Change) bool {
-		return c.Path.Is("metadata", "generation")
+		if c.Path.Is("metadata", "generation") {
+			return true
+		}
+		// What the cache strips looks as if each write added it, unless an event has shown another writer remove it.
+		return w.Transformed && isAbsent(w.Before, c.Path) && (w.ChangedByOthers == nil || !w.ChangedByOthers(c.Text))
 	})
 	// A kind with no status subresource has its status written with the rest.
 	if w.Status || slices.ContainsFunc(changes, func(c compare.Change) bool { return !inOtherPart(c) }) {
@@ -142,11 +149,12 @@ func (w Write) shows(version string) bool {
 	return order == object.Same || order == object.Newer
 }
 
-// reorderedLists returns the lists whose order the write has changed, if it has changed nothing else but timestamps.
+// reorderedLists returns the lists whose order the write has changed, if it has changed nothing else but timestamps,
+// labels and annotations. Those often hold a hash of the list.
 func reorderedLists(w Write, changes []compare.Change, began time.Time) (lists []string) {
 	for _, c := range changes {
 		at, explained := reordered(fieldpath.Root(w.Before), fieldpath.Root(w.After), c.Path, 0)
-		if !explained && !c.Restamps(began) {
+		if !explained && !c.Restamps(began) && !isLabelOrAnnotation(c.Path) {
 			return nil
 		}
 		if list := c.Path[:at]; explained && !slices.Contains(lists, list.String()) {
@@ -167,14 +175,14 @@ func (h *history) reorder(w Write, path string, generation int64) int {
 	if r.count > 0 && !w.shows(r.version) {
 		return 0 // It is the same change, seen against a stale cache.
 	}
-	if w.Own { // This write may have moved it.
+	if w.Own && w.After.GetGeneration() > 0 { // This write may have moved it.
 		generation = w.Before.GetGeneration()
 	}
 	if r.generation != generation {
 		r.count = 0
 	}
 	if r.count, r.generation, r.version = r.count+1, generation, w.After.GetResourceVersion(); w.Own {
-		r.generation = w.After.GetGeneration()
+		r.generation = cmp.Or(w.After.GetGeneration(), generation)
 	}
 	return r.count
 }

@@ -98,7 +98,7 @@ func (s *stage) visit(objects int) {
 		name := fmt.Sprint("widget-", i)
 		s.reconcile(name, false, func(r *Run) {
 			s.write(r, types.UID(name), testapi.Status{}, testapi.Status{Value: name, Phase: "Ready", ObservedGeneration: 1})
-			s.Refused(r, Object{widgets, r.Request})
+			s.Refused(r, Object{widgets, r.Request}, "delete")
 			s.NotFound(r, Object{schema.GroupKind{Kind: "Secret"}, r.Request})
 		})
 	}

@@ -34,16 +34,23 @@ type Diagnosis struct {
 	Path       string
 	Manager    string
 	Count      int
+
+	// These are only for the log and the page, and may be empty.
+	Name string // of the object that was written or looked for
+	Verb string // of a refused write
 }
 
 func (d Diagnosis) String() string { return d.Problem() + " " + d.Fix() }
 
 // Problem says what happens, and why that is bad.
 func (d Diagnosis) Problem() string {
-	field := d.Path + " of a " + d.Kind.Kind
-	if strings.ContainsAny(d.Kind.Kind[:min(len(d.Kind.Kind), 1)], "AEIO") {
-		field = d.Path + " of an " + d.Kind.Kind
+	object := "a " + d.Kind.Kind
+	if d.Name != "" {
+		object = "the " + d.Kind.Kind + " " + d.Name
+	} else if strings.IndexAny(d.Kind.Kind, "AEIO") == 0 {
+		object = "an " + d.Kind.Kind
 	}
+	field := d.Path + " of " + object
 	who := fmt.Sprintf("Controller %q, as it reconciles %s,", d.Controller, strings.TrimPrefix(d.Request.String(), "/"))
 	other := "another writer"
 	if d.Manager != "" {
@@ -54,7 +61,7 @@ func (d Diagnosis) Problem() string {
 		if d.Manager != "" {
 			return fmt.Sprintf("%s keeps being woken by writes of %s, from %s. It does not come to rest.", who, field, other)
 		}
-		return fmt.Sprintf("%s keeps waking itself by writing %s. It does not come to rest.", who, field)
+		return fmt.Sprintf("%s keeps waking itself by writing %s. By itself it would never come to rest.", who, field)
 	case Reordered:
 		harm := "Each such write wakes everyone who watches the object."
 		if strings.Contains(d.Path, "emplate.") {
@@ -68,11 +75,15 @@ func (d Diagnosis) Problem() string {
 		return fmt.Sprintf("%s keeps sending a value for %s that the API server does not store. The write is repeated "+
 			"for ever, and has no effect.", who, field)
 	case Refused:
-		return fmt.Sprintf("%s keeps creating an object of the kind %s that exists, or deleting one that does not. Each "+
-			"reconcile costs the API server a request that it refuses.", who, d.Kind.Kind)
+		what := map[string]string{
+			"create": "creating " + object + ", which exists", "delete": "deleting " + object + ", which does not exist",
+			"": "creating " + object + " that exists, or deleting one that does not",
+		}[d.Verb]
+		return fmt.Sprintf("%s keeps %s. Each reconcile costs the API server a request that it refuses.",
+			who, what)
 	case Unwatched:
-		return fmt.Sprintf("%s looked for an object of the kind %s, found none, and asked for no requeue. The object has "+
-			"appeared since, and nothing has woken the request.", who, d.Kind.Kind)
+		return fmt.Sprintf("%s looked for %s, did not find it, and asked for no requeue. The object has appeared "+
+			"since, and nothing has woken the request.", who, object)
 	}
 	return who + " has a problem."
 }
@@ -95,7 +106,7 @@ func (d Diagnosis) Fix() string {
 	case Refused:
 		return "Get the object from the cache first, and create it only if it is missing, or delete it only if it is there."
 	case Unwatched:
-		return fmt.Sprintf("Add a watch, such as WatchesReferenced(&%s{}, handlers.ByPath(...)) or WatchesReads(), or "+
+		return fmt.Sprintf("Add a watch of the kind %s, with the builder's WatchesReferenced or WatchesReads. Or "+
 			"return a RequeueAfter while the object is missing.", d.Kind.Kind)
 	}
 	return ""

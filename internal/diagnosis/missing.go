@@ -52,13 +52,14 @@ func (d *Detector) NotFound(r *Run, obj Object) {
 	}
 }
 
-// Creating is called before any write. A reconcile does not wait for an object that it makes itself.
+// Creating is called before any write but a delete. A reconcile does not wait for an object that it makes itself.
 func (d *Detector) Creating(r *Run, obj Object) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !r.ended {
 		r.lookups = slices.DeleteFunc(r.lookups, func(other Object) bool {
-			return other.Kind == obj.Kind && other.Key.Name == obj.Key.Name
+			return other.Kind == obj.Kind && other.Key.Name == obj.Key.Name &&
+				(other.Key.Namespace == obj.Key.Namespace || obj.Key.Namespace == "")
 		})
 	}
 }
@@ -93,6 +94,6 @@ func (d *Detector) Appeared(request client.ObjectKey, obj Object, asleep bool) {
 	d.missing.forget(request)
 	d.missing.await(request, slices.DeleteFunc(slices.Clone(objects), func(other Object) bool { return other == obj }))
 	if asleep {
-		d.raise(Diagnosis{Reason: Unwatched, Request: request, Kind: obj.Kind, Count: 1})
+		d.raise(Diagnosis{Reason: Unwatched, Request: request, Kind: obj.Kind, Name: obj.Key.Name, Count: 1})
 	}
 }

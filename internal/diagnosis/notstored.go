@@ -69,7 +69,7 @@ func (d *Detector) Skipped(r *Run, obj Object) {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, old := range d.rows.get(r.Request) {
+	for _, old := range r.earlier {
 		if old.reason == NotStored && old.Object == obj {
 			r.leave(row{sign: old.sign})
 		}

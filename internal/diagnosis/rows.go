@@ -19,7 +19,7 @@ const (
 	echoRow = 3
 )
 
-// maxSigns is how many signs of each reason one reconcile can leave.
+// maxSigns is how many new signs of each reason one reconcile can leave.
 const maxSigns = 8
 
 // sign is what one reconcile has done, which is a problem if each does it.
@@ -33,6 +33,7 @@ type sign struct {
 type row struct {
 	sign
 	length int
+	verb   string // of a refused write
 
 	// The rest is for a Loop.
 	selfWoken int // only the request's own writes woke so many of them
@@ -52,6 +53,7 @@ type Run struct {
 	Request client.ObjectKey
 	Began   time.Time
 
+	earlier []row
 	suspect bool // the previous reconcile sent something that was not stored
 	ended   bool
 	signs   []row
@@ -63,7 +65,8 @@ func (d *Detector) Begin(r *Run) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.missing.forget(r.Request)
-	r.suspect = slices.ContainsFunc(d.rows.get(r.Request), func(old row) bool { return old.reason == NotStored })
+	r.earlier = d.rows.get(r.Request)
+	r.suspect = slices.ContainsFunc(r.earlier, func(old row) bool { return old.reason == NotStored })
 }
 
 func (r *Run) leave(s row) {
@@ -75,16 +78,18 @@ func (r *Run) leave(s row) {
 			same++
 		}
 	}
-	if same < maxSigns && !r.ended {
+	// Writes may come in another order each time, so a row that has begun goes on.
+	continues := slices.ContainsFunc(r.earlier, func(old row) bool { return old.sign == s.sign })
+	if (same < maxSigns || continues && same < 4*maxSigns) && !r.ended {
 		r.signs = append(r.signs, s)
 	}
 }
 
 // Refused is called for a create of what exists, or a delete of what does not.
-func (d *Detector) Refused(r *Run, obj Object) {
+func (d *Detector) Refused(r *Run, obj Object, verb string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	r.leave(row{sign: sign{reason: Refused, Object: obj}})
+	r.leave(row{sign: sign{reason: Refused, Object: obj}, verb: verb})
 }
 
 // Ending is how a reconcile came about, and how it ended.
@@ -134,7 +139,9 @@ func (d *Detector) End(r *Run, e Ending) {
 }
 
 func (d *Detector) raiseRow(request client.ObjectKey, r row) {
-	d.raise(Diagnosis{Reason: r.reason, Request: request, Kind: r.Kind, Path: r.path, Count: r.length})
+	d.raise(Diagnosis{
+		Reason: r.reason, Request: request, Kind: r.Kind, Name: r.Key.Name, Path: r.path, Verb: r.verb, Count: r.length,
+	})
 }
 
 // extendLoop continues the row of a changed path, and reports whether that is a loop.

@@ -46,10 +46,19 @@ func hashOf(v reflect.Value) uint64 {
 func hashAt(obj client.Object, path fieldpath.Path) (hash uint64, empty bool) {
 	empty = true
 	_ = path.Walk(fieldpath.Root(obj), func(v reflect.Value) error { // A value of another shape counts as absent.
-		hash, empty = maphash.Comparable(seed, [2]uint64{hash, hashOf(v)}), empty && isEmpty(v)
+		hash, empty = maphash.Comparable(seed, [2]uint64{hash, hashOf(v)}), empty && (isEmpty(v) || v.String() == "false")
 		return nil
 	})
 	return hash, empty
+}
+
+func isAbsent(obj client.Object, path fieldpath.Path) bool {
+	absent := true
+	_ = path.Walk(fieldpath.Root(obj), func(v reflect.Value) error {
+		absent = absent && isEmpty(v)
+		return nil
+	})
+	return absent
 }
 
 // reordered reports whether a and b differ along the path only by the order of a list, and how many steps lead to it.

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,7 +25,7 @@ const wakeWithin = time.Second
 // examine is called before a write is sent. It reports whether the detector wants to see the body.
 func (r *run) examine(w *written) bool {
 	d := r.controller.detector
-	if r.looked.Load() {
+	if r.looked.Load() && w.Verb != intercept.Delete {
 		d.Creating(&r.diagnosing, diagnosis.Object{Kind: w.Kind.GroupKind(), Key: w.Key})
 	}
 	examined := (w.Verb == intercept.Update || w.Verb == intercept.Patch) && w.before != nil && !w.SeparateBody &&
@@ -39,7 +41,7 @@ func (r *run) diagnose(w *written, examined bool) {
 	c, obj := r.controller, diagnosis.Object{Kind: w.Kind.GroupKind(), Key: w.reply.Key}
 	// With skipping, the first kind of write is rare, and the others are the library's doing.
 	if w.result == journal.Refused && !w.Resent && !r.renewing {
-		c.detector.Refused(&r.diagnosing, obj)
+		c.detector.Refused(&r.diagnosing, obj, w.VerbName())
 	}
 	if !storesState(w.Write) || w.reply.Rejected() || w.result == journal.Unchanged && !examined {
 		return
@@ -58,13 +60,22 @@ func (r *run) diagnose(w *written, examined bool) {
 	if w.result == journal.Unchanged {
 		return
 	}
+	// Only a time in the status is surely without effect. In a Pod template, it restarts the Pods.
+	if slices.ContainsFunc(r.effectOf(w).Changes, func(c compare.Change) bool {
+		return c.Form == compare.Message || !c.In("status")
+	}) {
+		r.mayHaveWorked.Store(true)
+	}
 	write := diagnosis.Write{
 		Object: obj, Before: before, After: after, Changes: r.effectOf(w).All, Status: status, Own: r.isOwnObject(w.Write),
+		Transformed: c.cache.TransformOf(w.Kind) != intercept.NoTransform,
 		Generation: func() int64 {
-			if own := c.ownObject(r.request); own != nil {
-				return own.GetGeneration()
+			own := c.ownObject(r.request)
+			if own == nil {
+				return 0
 			}
-			return 0
+			version, _ := strconv.ParseInt(own.GetResourceVersion(), 10, 64)
+			return cmp.Or(own.GetGeneration(), version)
 		},
 	}
 	if !c.gate.hooks.Auditing() {

@@ -156,7 +156,9 @@ func (b bystanders) Writing(sent *intercept.Write) func(intercept.Reply) {
 	return func(reply intercept.Reply) {
 		c.complete(w, reply)
 		for _, r := range b.runs {
-			c.expect(r.request, w, turn)
+			if c.expect(r.request, w, turn); w.result == journal.Changed && storesState(sent) {
+				r.mayHaveWorked.Store(true)
+			}
 		}
 	}
 }

@@ -34,7 +34,7 @@ func (r *run) PauseAfter(failures int, waiting bool) time.Duration {
 func (r *run) EndsPause() bool {
 	r.askedOfPause.Store(true)
 	// When a test advances the time, the timer of the pause fires although the clock has not moved.
-	ends := r.journal.ByOthers || r.controller.gate.hooks.Unpaced() && r.journal.ByRequeue
+	ends := r.journal.ByOthers || r.journal.Carried || r.controller.gate.hooks.Unpaced() && r.journal.ByRequeue
 	r.heldByPause.Store(!ends)
 	return ends
 }

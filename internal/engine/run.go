@@ -40,6 +40,7 @@ type run struct {
 	// The reconciler may use several goroutines, and one of them may outlive it.
 	drift                     atomic.Pointer[time.Duration]
 	wrote, worked, conflicted atomic.Bool
+	mayHaveWorked             atomic.Bool // so no rule is proposed against its causes
 	looked                    atomic.Bool // for an object that is missing, and of a kind that is not watched
 	askedOfPause              atomic.Bool
 	heldByPause               atomic.Bool // so it did not repeat the reads of the failed attempt
@@ -123,7 +124,9 @@ func (r *run) end(ending pace.Ending, out pace.Outcome) {
 	if !r.askedOfPause.Load() { // The reconciler may have returned before it reached package external.
 		r.journal.CarryCause()
 	}
-	effect := journal.Effect{Worked: r.worked.Load(), Conflict: r.conflicted.Load(), Failed: ending.Err != nil}
+	effect := journal.Effect{
+		Worked: r.worked.Load(), Conflict: r.conflicted.Load(), Unclear: ending.Err != nil || r.mayHaveWorked.Load(),
+	}
 	r.journal.End(name, effect, next, out.Result.RequeueAfter, ending.Deadline())
 	if c.postponer.End(r.postponing, postpone.Outcome{
 		Wrote: r.wrote.Load(), Worked: r.worked.Load(), Conflict: r.conflicted.Load(), Failed: ending.Err != nil,

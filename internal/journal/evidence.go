@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/quietwatch/quietwatch/internal/object"
 	"github.com/quietwatch/quietwatch/internal/object/compare"
@@ -117,15 +118,19 @@ func (e *evidence) blame(places []place) []place {
 		return nil
 	}
 	highest := slices.MaxFunc(places, func(a, b place) int { return cmp.Compare(a.class, b.class) }).class
-	places = slices.DeleteFunc(slices.Clone(places), func(p place) bool { return p.class < highest })
+	places = slices.DeleteFunc(slices.Clone(places), func(p place) bool { return p.class < min(highest, ordinary) })
 	slices.SortStableFunc(places, func(a, b place) int {
 		return cmp.Compare(e.records[b].likelihood(), e.records[a].likelihood())
 	})
 	best := e.records[places[0]]
-	return slices.DeleteFunc(places, func(p place) bool {
+	places = slices.DeleteFunc(places, func(p place) bool {
 		r := e.records[p]
 		return 2*r.likelihood() < best.likelihood() || best.hasWorked() && !r.hasWorked()
 	})
+	if slices.ContainsFunc(places, func(p place) bool { return p.class == essential }) {
+		places = slices.DeleteFunc(places, func(p place) bool { return p.class < essential })
+	}
+	return places
 }
 
 // Effect is what a reconcile has done.
@@ -133,15 +138,17 @@ type Effect struct {
 	Worked bool
 	// Conflict is true if a write has met one. The retry then shows whether there was work.
 	Conflict bool
-	Failed   bool
+	// Unclear is true after an error, and after a write that is no work but may still have been needed.
+	Unclear bool
 }
 
 // weigh counts a reconcile for its causes.
-func (e *evidence) weigh(r *Run, effect Effect, next Event) {
+func (e *evidence) weigh(r *Run, effect Effect, next Event, after time.Duration) {
 	p := r.pending
-	// Asking for a requeue is an effect too, which may turn into work later.
-	active := effect.Worked || effect.Failed || effect.Conflict ||
-		next != "" && next != Drift && (r.earlier.event == "" || r.earlier.event == Drift)
+	// Asking for a requeue, or for a much earlier one, is an effect too, which may turn into work later.
+	active := effect.Worked || effect.Unclear || effect.Conflict ||
+		next != "" && next != Drift &&
+			(r.earlier.event == "" || r.earlier.event == Drift || 2*after < time.Until(r.earlier.due))
 	var blamed []place
 	explained := p.pathless
 	if active && !explained {

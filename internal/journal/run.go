@@ -20,6 +20,8 @@ type Run struct {
 	// ByRequeue is true if the request's own requeue or retry is a cause. ByOthers is true if anything is a cause but that
 	// and the request's own writes.
 	ByRequeue, ByOthers bool
+	// Carried is true if an earlier reconcile has passed its ByOthers on. See CarryCause.
+	Carried bool
 
 	journal *Journal
 	request reconcile.Request
@@ -53,7 +55,7 @@ func (j *Journal) Begin(request reconcile.Request) Run {
 	for _, at := range timer.conflicted {
 		r.pending.addPlace(at)
 	}
-	r.ByOthers = r.pending.others || timer.carried
+	r.ByOthers, r.Carried = r.pending.others, timer.carried
 	first := unknown
 	if len(r.pending.noted) > 0 {
 		first = r.pending.noted[0].Event
@@ -69,7 +71,7 @@ func (r *Run) Causes() []Explanation { return r.pending.explained() }
 func (r *Run) Unweighed() bool { return r.pending.unweighed }
 
 // CarryCause passes ByOthers on to the reconcile that follows this one's requeue or retry. Call it before End.
-func (r *Run) CarryCause() { r.carry = r.ByOthers }
+func (r *Run) CarryCause() { r.carry = r.ByOthers || r.Carried }
 
 // Unwanted reports whether the rules would have prevented the reconcile.
 func (r *Run) Unwanted() bool { return !r.pending.wanted }
@@ -128,7 +130,7 @@ func (r *Run) End(outcome string, effect Effect, next Event, after, asked time.D
 	if effect.Conflict && !effect.Worked && next == Retry && !r.pending.pathless {
 		timer.conflicted = r.pending.places
 	} else if j.Weighing() {
-		j.evidence.weigh(r, effect, next)
+		j.evidence.weigh(r, effect, next, after)
 	}
 	if next != "" {
 		j.clocks.Set(r.request, timer)
