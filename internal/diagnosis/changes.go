@@ -71,7 +71,7 @@ type reordering struct {
 // Changed is called after a write that has changed an object.
 func (d *Detector) Changed(r *Run, w Write) {
 	changes := w.own()
-	lists := reorderedLists(w, changes, r.Began)
+	lists := ReorderedLists(w.Before, w.After, changes, r.Began)
 	var generation int64
 	if len(lists) > 0 {
 		generation = w.Generation()
@@ -149,11 +149,11 @@ func (w Write) shows(version string) bool {
 	return order == object.Same || order == object.Newer
 }
 
-// reorderedLists returns the lists whose order the write has changed, if it has changed nothing else but timestamps,
+// ReorderedLists returns the lists whose order a write has changed, if it has changed nothing else but timestamps,
 // labels and annotations. Those often hold a hash of the list.
-func reorderedLists(w Write, changes []compare.Change, began time.Time) (lists []string) {
+func ReorderedLists(before, after client.Object, changes []compare.Change, began time.Time) (lists []string) {
 	for _, c := range changes {
-		at, explained := reordered(fieldpath.Root(w.Before), fieldpath.Root(w.After), c.Path, 0)
+		at, explained := reordered(fieldpath.Root(before), fieldpath.Root(after), c.Path, 0)
 		if !explained && !c.Restamps(began) && !isLabelOrAnnotation(c.Path) {
 			return nil
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -77,19 +78,21 @@ func (d *Detector) Skipped(r *Run, obj Object) {
 }
 
 func (s Sent) notStored() (paths []string) {
+	// A feature gate drops fields of a built-in kind, and an operator may send those on purpose.
+	if scheme.Scheme.IsGroupRegistered(s.Kind.Group) ||
+		s.Kind.Group == "apiextensions.k8s.io" || s.Kind.Group == "apiregistration.k8s.io" {
+		s.Before, s.After = metadataOf(s.Before), metadataOf(s.After)
+	}
 	wanted := s.wanted()
 	if wanted == nil {
 		return nil
 	}
-	// A feature gate drops fields of a built-in kind, and an operator may send those on purpose.
-	builtIn := scheme.Scheme.IsGroupRegistered(s.Kind.Group) ||
-		s.Kind.Group == "apiextensions.k8s.io" || s.Kind.Group == "apiregistration.k8s.io"
 	// Only the server knows how these merge a list.
 	mergesLists := s.PatchType == types.ApplyPatchType || s.PatchType == types.StrategicMergePatchType
 	changes, _ := compare.Changes(s.Before, wanted, maxSentChanges)
 	for _, c := range changes {
-		switch labelled := isLabelOrAnnotation(c.Path); {
-		case c.Noise, c.In("status") != s.Status, !labelled && (builtIn || c.In("metadata")):
+		switch {
+		case c.Noise, c.In("status") != s.Status, c.In("metadata") && !isLabelOrAnnotation(c.Path):
 		case mergesLists && hasList(wanted, c.Path):
 		case notTaken(fieldpath.Root(s.Before), fieldpath.Root(wanted), fieldpath.Root(s.After), c.Path):
 			paths = append(paths, c.Text)
@@ -98,9 +101,23 @@ func (s Sent) notStored() (paths []string) {
 	return paths
 }
 
+func metadataOf(obj client.Object) client.Object {
+	partial := &metav1.PartialObjectMetadata{}
+	partial.Labels, partial.Annotations = obj.GetLabels(), obj.GetAnnotations()
+	return partial
+}
+
 // wanted returns the object as the write asked for it, or nil.
 func (s Sent) wanted() client.Object {
 	data, err := yaml.ToJSON(s.Body)
+	if object.IsMetadata(s.Before) && err == nil && s.PatchType != types.JSONPatchType {
+		// A value that the write leaves out is never judged, so there is nothing to merge.
+		wanted := &metav1.PartialObjectMetadata{}
+		if json.Unmarshal(data, wanted) != nil {
+			return nil
+		}
+		return wanted
+	}
 	var before []byte
 	if err == nil && s.PatchType != "" {
 		before, err = json.Marshal(s.Before)
