@@ -3,6 +3,7 @@ package envtest
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,6 +21,9 @@ type AuditOptions struct {
 	// Deletions also deletes each object, and creates it again unless the operator does. That finds a child that is not
 	// made again, and an object that does not notice when its source goes. Your finalizers really run.
 	Deletions bool
+	// EditTimeout is how long one edit may take, with all the reconciles that it causes and that are forced after it. The
+	// audit then stops, and names the slowest reconcile. The default is 20 seconds.
+	EditTimeout time.Duration
 }
 
 // Match picks edits, or the problems that they brought to light. A field that is empty matches anything, and a Match
@@ -37,8 +41,7 @@ type Match struct {
 	Reason   Reason
 }
 
-// Audit is [Operator.AuditWith] with no options, except that unfinished work is only reported: it does not fail
-// [MissNothing].
+// Audit is [Operator.AuditWith] with no options.
 func (o *Operator) Audit(ctx context.Context, objects ...client.Object) (Report, error) {
 	return o.audit(ctx, "Audit", AuditOptions{}, objects)
 }
@@ -48,8 +51,8 @@ func (o *Operator) Audit(ctx context.Context, objects ...client.Object) (Report,
 // in the cluster, a watch is missing. Requeues are held meanwhile, and pacing does not delay.
 //
 // After each edit it restores the field, and undoes what the operator changed and did not change back. It also does so
-// after an error or when the context ends, and then returns what it has found so far beside the error. It logs its
-// progress every ten seconds.
+// after an error or when the context ends, and then returns what it has found so far beside the error. It stops after
+// an edit that it cannot undo, or that takes too long. It logs its progress every ten seconds.
 //
 // The objects must exist. Only their kinds and names are used, so read them again before you update them. Fields that
 // are not set are not edited, and effects outside the cluster are not seen. Edits are sent with the config that was
@@ -71,6 +74,7 @@ func (o *Operator) audit(ctx context.Context, name string, opts AuditOptions, ob
 
 	found, err := audit.Run(ctx, o.tracker, o.judge, o.Manager.GetScheme(), audit.Options{
 		Skip: convert(opts.Skip, Match.internal), Accept: convert(opts.Accept, Match.internal), Deletions: opts.Deletions,
+		EditTimeout: opts.EditTimeout,
 	}, objects)
 	if err != nil {
 		err = fmt.Errorf("envtest: %s: %w", name, err)
@@ -80,7 +84,6 @@ func (o *Operator) audit(ctx context.Context, name string, opts AuditOptions, ob
 	}
 	report := newReport(*found)
 	report.Diagnoses, _ = explain.Diagnoses(o.Manager) // Without Instrument, there are none.
-	report.toleratesUnfinished = name == "Audit"
 	return report, err
 }
 

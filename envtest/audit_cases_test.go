@@ -58,7 +58,7 @@ var _ = Describe("With a less common operator, an audit", func() {
 				return write(ctx, "copy", string(unwatched.Data["token"]))
 			}))).To(Succeed())
 		Expect(op.Start(within(ctx, patience))).To(Succeed())
-		Expect(audit(ctx, op, source).Missed).NotTo(BeEmpty())
+		Expect(missed(audit(ctx, op, source))).NotTo(BeEmpty())
 	}, Entry("if the restless one is forced last", "b", "a"), Entry("if it is forced first", "a", "b"))
 
 	It("finds the miss of a reconciler that always returns Requeue", func(ctx SpecContext) {

@@ -48,7 +48,7 @@ var _ = Describe("Audit, on a planted fault", func() {
 	expectMisses := func(ctx context.Context, objects []client.Object, want ...string) {
 		GinkgoHelper()
 		report := audit(ctx, op, objects...)
-		Expect(lines(report.Missed)).To(ConsistOf(want))
+		Expect(lines(missed(report))).To(ConsistOf(want))
 		Expect(report.Restless).To(BeEmpty())
 		Expect(report).NotTo(envtest.MissNothing())
 		Expect(report.String()).NotTo(ContainSubstring(marker))
@@ -143,7 +143,7 @@ var _ = Describe("Audit, on a planted fault", func() {
 		}
 		Expect(op.Start(within(ctx, patience))).To(Succeed())
 		report := audit(ctx, op, first)
-		Expect(lines(report.Missed)).To(ConsistOf("faulty Secret first data[token]"))
+		Expect(lines(missed(report))).To(ConsistOf("faulty Secret first data[token]"))
 		Expect(lines(report.Wasted)).NotTo(ContainElement(ContainSubstring("data[token]")))
 	})
 

@@ -86,3 +86,13 @@ func lines(findings []envtest.Finding) (texts []string) {
 	}
 	return texts
 }
+
+// missed returns the edits that did not wake a request.
+func missed(report envtest.Report) (edits []envtest.Finding) {
+	for _, p := range report.Problems {
+		if p.Reason == envtest.ReasonMissed {
+			edits = append(edits, p.Edits...)
+		}
+	}
+	return edits
+}

@@ -92,7 +92,7 @@ var _ = Describe("AuditWith", func() {
 		} {
 			report := s.audit(ctx, envtest.AuditOptions{Accept: matches{match}}, s.secret)
 			Expect(report.Problems).To(ConsistOf(HaveField("Accepted", accepted)), "%+v", match)
-			Expect(report.Missed).To(HaveLen(1))
+			Expect(missed(report)).To(HaveLen(1))
 			Expect(strings.Contains(report.String(), "matched nothing: Accept[0]")).NotTo(Equal(accepted))
 			Expect(envtest.MissNothing().Match(report)).To(Equal(accepted))
 		}
@@ -145,7 +145,7 @@ var _ = Describe("AuditWith", func() {
 			})
 			Expect(s.audit(ctx, plain, s.child, s.secret)).To(envtest.MissNothing())
 			report := s.audit(ctx, deletions, s.child, s.secret)
-			Expect(lines(report.Missed)).To(Equal([]string{"app ConfigMap child ", "app Secret login "}))
+			Expect(lines(missed(report))).To(Equal([]string{"app ConfigMap child ", "app Secret login "}))
 			Expect(report.String()).To(And(ContainSubstring("after the deletion of Secret"), ContainSubstring("pass deletes")))
 
 			skipped := envtest.AuditOptions{Deletions: true, Skip: matches{{Deletion: true}}}

@@ -19,9 +19,6 @@ import (
 type Report struct {
 	// Tried counts the edits. Refused counts those of them that the API server rejected or silently dropped.
 	Tried, Refused int
-	// Missed are the edits that did not wake a request, although a forced reconcile of it then had work to do or failed.
-	// Each is also in one of the Problems.
-	Missed []Finding
 	// Wasted are the edits that woke a controller directly, at a path where no edit made it change anything.
 	Wasted []Finding
 	// Restless are fields that a controller changes on every run. Such changes are no sign of a miss.
@@ -30,14 +27,16 @@ type Report struct {
 	Diagnoses []explain.Diagnosis
 	// Problems has one entry for each cause, with its evidence.
 	Problems []Problem
-	// Incomplete says that the audit could not judge every edit. It ended early, an edit was irreversible, or no request
-	// could be forced.
+	// Tolerated are the errors that a request returned because of an edit that woke it. An invalid value may cause those.
+	Tolerated []Problem
+	// Incomplete says that the audit could not judge every edit. It ended early, or no request could be forced.
 	Incomplete bool
+	// Unaudited are the objects that it had not finished by then. They have no Controller and no Path.
+	Unaudited []Finding
 
-	toleratesUnfinished bool
-	contexts            map[problemID]audit.Context
-	refusedAt           []Finding
-	doubts, unused      []string
+	contexts       map[problemID]audit.Context
+	refusedAt      []Finding
+	doubts, unused []string
 }
 
 // Finding is a controller and an edited field. Path is empty if the object was deleted.
@@ -58,16 +57,23 @@ const (
 	// ReasonMissed says that an edit did not wake a request, and a forced reconcile then had work to do or failed. A
 	// watch is missing, or its filter is too narrow.
 	ReasonMissed Reason = "Missed"
+	// ReasonNotRecreated says that the operator did not make a deleted child again, even in a forced reconcile.
+	ReasonNotRecreated Reason = "NotRecreated"
+	// ReasonReordered says that a reconciler writes a list in another order from time to time, although nothing changed.
+	ReasonReordered Reason = "Reordered"
 	// ReasonUnfinished says that a forced reconcile had work to do, although the request had already run and had not
 	// asked to run again within a minute. The reconciler needs a second run, not another watch.
 	ReasonUnfinished Reason = "Unfinished"
-	// ReasonFailed says that a request keeps returning an error. If an edit caused that, it does not fail [MissNothing].
+	// ReasonFailed says that a request keeps returning an error. If an edit caused that, it is in [Report.Tolerated].
 	ReasonFailed Reason = "Failed"
 	// ReasonPanicked says that a reconciler panicked.
 	ReasonPanicked Reason = "Panicked"
-	// ReasonIrreversible says that the audit could not bring the cluster back after an edit. The report is then
-	// incomplete, and names the entry to add to [AuditOptions.Skip].
+	// ReasonIrreversible says that the audit could not bring the cluster back after an edit. The audit then stops, and
+	// the report names the entry to add to [AuditOptions.Skip].
 	ReasonIrreversible Reason = "Irreversible"
+	// ReasonSlow says that an edit took longer than [AuditOptions.EditTimeout]. The audit then stops, and the problem
+	// names the slowest reconcile.
+	ReasonSlow Reason = "Slow"
 )
 
 // Problem is one cause, such as an object that a controller reads and does not watch.
@@ -108,8 +114,8 @@ func newReport(found audit.Report) Report {
 		return convert(list, func(f audit.Finding) Finding { return Finding(f) })
 	}
 	r := Report{
-		Tried: found.Tried, Refused: found.Refused, Incomplete: len(found.Doubts) > 0,
-		Missed: findings(found.Missed), Wasted: findings(found.Wasted), Restless: findings(found.Restless),
+		Tried: found.Tried, Refused: found.Refused, Incomplete: len(found.Doubts)+len(found.Unaudited) > 0,
+		Unaudited: findings(found.Unaudited), Wasted: findings(found.Wasted), Restless: findings(found.Restless),
 		contexts: map[problemID]audit.Context{}, refusedAt: findings(found.RefusedAt),
 		doubts: found.Doubts, unused: found.Unused,
 	}
@@ -119,33 +125,21 @@ func newReport(found audit.Report) Report {
 			Changes:      convert(p.Changes, func(c settle.Change) Change { return Change(c) }),
 			RequeueAfter: p.RequeueAfter, Accepted: p.Accepted,
 		}
-		r.Problems, r.contexts[problem.id()] = append(r.Problems, problem), p.Context
-		r.Incomplete = r.Incomplete || problem.Reason == ReasonIrreversible
+		if r.contexts[problem.id()] = p.Context; problem.Reason == ReasonFailed && len(problem.Edits) > 0 {
+			r.Tolerated = append(r.Tolerated, problem)
+		} else {
+			r.Problems = append(r.Problems, problem)
+		}
 	}
 	return r
 }
 
-// fails leaves misses to Report.Missed, from which a test may have removed the ones that it knows of.
 func (r Report) fails() bool {
-	unaccepted := func(f Finding) bool {
-		return !slices.ContainsFunc(r.Problems, func(p Problem) bool {
-			return p.Accepted && p.Reason == ReasonMissed && slices.Contains(p.Edits, f)
-		})
-	}
-	return r.Incomplete || slices.ContainsFunc(r.Missed, unaccepted) ||
-		slices.ContainsFunc(r.Problems, func(p Problem) bool { return p.Reason != ReasonMissed && r.failsFor(p) })
+	return r.Incomplete || slices.ContainsFunc(r.Problems, func(p Problem) bool { return !p.Accepted })
 }
 
-func (r Report) failsFor(p Problem) bool {
-	tolerated := p.Reason == ReasonUnfinished && r.toleratesUnfinished || p.Reason == ReasonFailed && len(p.Edits) > 0
-	return p.Reason == ReasonIrreversible || !p.Accepted && !tolerated
-}
-
-// MissNothing matches a [Report] that is complete and has no miss, no panic, and no request that was failing before the
-// first edit. A report of [Operator.AuditWith] must also have no unfinished work.
-//
-// It tolerates accepted problems, errors that an edit caused in a request that it woke, waste, restless fields and
-// diagnoses.
+// MissNothing matches a [Report] that is complete, and has no problem that is not accepted. It ignores the report's
+// other lists.
 //
 // A report in which no edit was accepted proves nothing, and is an error, under NotTo as well.
 func MissNothing() types.GomegaMatcher { return missMatcher{} }

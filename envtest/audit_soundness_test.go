@@ -50,7 +50,7 @@ var _ = Describe("An audit's verdict", func() {
 			}
 			return ctrl.Result{}, nil
 		})
-		Expect(s.audit(ctx, plain, s.parent).Missed).To(BeEmpty())
+		Expect(missed(s.audit(ctx, plain, s.parent))).To(BeEmpty())
 	})
 
 	It("drops a finding that does not show again", func(ctx SpecContext) {
@@ -86,7 +86,8 @@ var _ = Describe("An audit's verdict", func() {
 			return ctrl.Result{}, nil
 		}, watchesSecret())
 		report := s.audit(ctx, plain, s.secret)
-		Expect(causes(report)).To(Equal([]string{"Failed login"}))
+		Expect(report.Problems).To(BeEmpty())
+		Expect(report.Tolerated).To(ConsistOf(HaveField("Edits", HaveEach(HaveField("Object", key("login"))))))
 		Expect(report).To(envtest.MissNothing())
 
 		report = s.audit(ctx, plain, s.parent)
@@ -114,11 +115,11 @@ var _ = Describe("An audit's verdict", func() {
 		return now.set(ctx, "done", now.child.Data["noted"])
 	}
 
-	It("tells unfinished work from a miss, and fails only AuditWith for it", func(ctx SpecContext) {
+	It("tells unfinished work from a miss, and fails for it with or without options", func(ctx SpecContext) {
 		s := newShop(ctx, phased)
 		report := must(s.op.Audit(ctx, s.parent))
 		Expect(causes(report)).To(Equal([]string{"Unfinished", "Unfinished parent"}))
-		Expect(report).To(And(envtest.MissNothing(), HaveField("Missed", BeEmpty())))
+		Expect(report).NotTo(envtest.MissNothing())
 		Expect(report.String()).To(ContainSubstring("It needs a second run"))
 		Expect(s.audit(ctx, plain, s.parent)).NotTo(envtest.MissNothing())
 	})

@@ -84,7 +84,7 @@ var _ = Describe("Audit", func() {
 		report := audit(ctx, op, source)
 		Expect(lines(report.Restless)).To(ConsistOf(
 			"counter Widget main status.heartbeat", "clock Widget main status.observedGeneration"))
-		Expect(lines(report.Missed)).To(ConsistOf("counter Secret login data[token]"))
+		Expect(lines(missed(report))).To(ConsistOf("counter Secret login data[token]"))
 		Expect(report.String()).To(ContainSubstring(`"counter" changes status.heartbeat of Widget`))
 	})
 
@@ -107,7 +107,7 @@ var _ = Describe("Audit", func() {
 		start(ctx)
 
 		report := audit(ctx, op, source)
-		Expect(lines(report.Missed)).To(ConsistOf("careless Secret login data[token]"))
+		Expect(lines(missed(report))).To(ConsistOf("careless Secret login data[token]"))
 		Expect(lines(report.Wasted)).To(ContainElements("idle Secret login data[token]", "idle Secret login data"))
 		Expect(report.String()).To(ContainSubstring(`"idle" woke for data[token], metadata.annotations`))
 		// A Secret's type cannot be changed.
@@ -121,7 +121,7 @@ var _ = Describe("Audit", func() {
 			return c.Status().Update(ctx, w)
 		}), generation)
 		start(ctx)
-		Expect(lines(audit(ctx, op, widget).Missed)).To(ConsistOf("own Widget main status.phase"))
+		Expect(lines(missed(audit(ctx, op, widget)))).To(ConsistOf("own Widget main status.phase"))
 	})
 
 	It("excuses a woken request that asked to come back soon", func(ctx SpecContext) {
@@ -151,7 +151,7 @@ var _ = Describe("Audit", func() {
 			return fmt.Sprint(len(now.Spec.Ports) > 0 && now.Spec.Ports[0].Protocol == corev1.ProtocolSCTP)
 		}))
 		start(ctx)
-		Expect(lines(audit(ctx, op, service).Missed)).To(ConsistOf("sctp Service web spec.ports[*].protocol"))
+		Expect(lines(missed(audit(ctx, op, service)))).To(ConsistOf("sctp Service web spec.ports[*].protocol"))
 		now := &corev1.Service{}
 		Expect(env.Client.Get(ctx, key("web"), now)).To(Succeed())
 		Expect(now.Spec).To(Equal(service.Spec))

@@ -18,10 +18,13 @@ const (
 	refusedShown = 12
 )
 
-// String explains each problem and how to fix it. It then lists the diagnoses, the restless fields, the waste and the
-// refused edits.
+// String explains each problem and how to fix it. It then lists the tolerated errors, the diagnoses, the restless
+// fields, the waste and the refused edits.
 func (r Report) String() string {
 	text := r.problems()
+	for _, p := range r.Tolerated[:min(len(r.Tolerated), groupsShown)] {
+		text += "\nTolerated: " + explained{p, r.contexts[p.id()]}.lines()[0]
+	}
 	for _, d := range r.Diagnoses {
 		text += fmt.Sprintf("\nDiagnosis %s: %s", d.Reason, d)
 	}
@@ -40,24 +43,18 @@ func (r Report) String() string {
 }
 
 func (r Report) problems() string {
-	unexplained := slices.DeleteFunc(slices.Clone(r.Missed), func(f Finding) bool { // A test may make its own Report.
-		return slices.ContainsFunc(r.Problems, func(p Problem) bool { return slices.Contains(p.Edits, f) })
-	})
-	for _, edits := range byObject(unexplained) {
-		missed := Problem{Reason: ReasonMissed, Controller: edits[0].Controller, Edits: edits}
-		r.Problems = append(slices.Clip(r.Problems), missed)
-	}
-	text := fmt.Sprintf("Edits tried: %d, refused: %d. Missed edits: %d. Problems: %d.",
-		r.Tried, r.Refused, len(r.Missed), len(r.Problems))
+	text := fmt.Sprintf("Edits tried: %d, refused: %d. Problems: %d.", r.Tried, r.Refused, len(r.Problems))
 	if r.Incomplete {
 		text += strings.Join(append([]string{"\nThe audit is incomplete."}, r.doubts...), " ")
+	}
+	if len(r.Unaudited) > 0 {
+		text += " These objects were not audited, or only in part: " +
+			some(convert(r.Unaudited, Finding.object), refusedShown) + "."
 	}
 	for i, p := range r.Problems[:min(len(r.Problems), linesShown)] {
 		label := string(p.Reason)
 		if p.Accepted {
 			label += " (accepted)"
-		} else if !r.failsFor(p) {
-			label += " (tolerated)"
 		}
 		text += fmt.Sprintf("\n%d. %s: %s", i+1, label, strings.Join(explained{p, r.contexts[p.id()]}.lines(), "\n   "))
 	}
@@ -93,6 +90,19 @@ func (p explained) lines() []string {
 		return []string{
 			fmt.Sprintf("%s reconciled %s and left work undone, %s.", request, key, after), p.forced(), p.unfinishedAdvice(),
 		}
+	case ReasonNotRecreated:
+		return []string{
+			fmt.Sprintf("%s did not make the child again for %s, %s.", request, key, after),
+			"A forced reconcile did not either. Check for each child on its own whether it exists. If it is made only " +
+				"once on purpose, add it to AuditOptions.Accept.",
+		}
+	case ReasonReordered:
+		return []string{
+			fmt.Sprintf("%s reconciled %s and changed only the order of %s.", request, key, describeChanges(p.Changes)),
+			"The list is probably built by ranging over a Go map. Sort the keys first.",
+		}
+	case ReasonSlow:
+		return p.slow(request, key, after)
 	case ReasonPanicked:
 		return []string{fmt.Sprintf("%s panicked for %s %s. The operator's log has the stack.", request, key, after)}
 	case ReasonFailed:
@@ -157,6 +167,20 @@ func (p explained) irreversible(request, key, after string) []string {
 	if p.Controller != "" {
 		lines = append(lines, fmt.Sprintf("Since then, %s fails for %s.", request, key))
 	}
+	return append(lines, p.skips()...)
+}
+
+func (p explained) slow(request, key, after string) []string {
+	line := fmt.Sprintf("the operator did not settle in time, %s.", after)
+	if p.Controller != "" {
+		line += fmt.Sprintf(" The slowest reconcile was that of %s for %s, with at least %s.", request, key,
+			p.Took.Round(10*time.Millisecond))
+	}
+	return append([]string{line, "If it waits for a part of the cluster, such as the garbage collector, add a stand-in " +
+		"with AddStandIns. Otherwise raise AuditOptions.EditTimeout."}, p.skips()...)
+}
+
+func (p explained) skips() (lines []string) {
 	for _, f := range p.Edits {
 		// Skipping a field also skips the removal of its parents.
 		if slices.ContainsFunc(p.Edits, func(other Finding) bool { return audit.Below(other.Path, f.Path) }) {

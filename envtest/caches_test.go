@@ -2,6 +2,8 @@ package envtest_test
 
 import (
 	"context"
+	"net/http"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -72,7 +75,8 @@ var _ = Describe("With late watches, During settles", func() {
 		Expect(obj.ManagedFields).To(BeEmpty())
 	})
 
-	It("the user's own NewInformer, which adds a selector", func(ctx SpecContext) {
+	DescribeTable("the user's own NewInformer, which adds", func(ctx SpecContext, narrow func(*metav1.ListOptions)) {
+		proxy.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return sharding{next} })
 		var made atomic.Int32
 		op := startLate(ctx, cache.Options{NewInformer: func(
 			lw toolscache.ListerWatcher, obj runtime.Object, resync time.Duration, indexers toolscache.Indexers,
@@ -81,11 +85,11 @@ var _ = Describe("With late watches, During settles", func() {
 			source := toolscache.ToListerWatcherWithContext(lw)
 			return toolscache.NewSharedIndexInformer(&toolscache.ListWatch{
 				ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-					opts.LabelSelector = "state"
+					narrow(&opts)
 					return source.ListWithContext(ctx, opts)
 				},
 				WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-					opts.LabelSelector = "state"
+					narrow(&opts)
 					return source.WatchWithContext(ctx, opts)
 				},
 			}, obj, resync, indexers)
@@ -95,7 +99,10 @@ var _ = Describe("With late watches, During settles", func() {
 		Expect(made.Load()).To(BeEquivalentTo(1))
 		Expect(step(ctx, op, create(ctx, obj))).To(envtest.BeQuiet())
 		Expect(step(ctx, op, label(ctx, obj, "new"))).To(envtest.HaveReconciled("maps", key("a")))
-	})
+	},
+		Entry("a label selector", func(opts *metav1.ListOptions) { opts.LabelSelector = "state" }),
+		Entry("a selector of another sort", func(opts *metav1.ListOptions) { opts.TimeoutSeconds = ptr.To[int64](shard) }),
+	)
 
 	It("typed, unstructured and metadata-only informers of one kind", func(ctx SpecContext) {
 		op := newOperator(ctrl.Options{})
@@ -156,3 +163,17 @@ var _ = Describe("With late watches, During settles", func() {
 		Entry("beside another kind", false),
 	)
 })
+
+// shard stands for a shard selector, which only newer servers and clients have.
+const shard = 4242
+
+// sharding makes a server treat that timeout as a selector.
+type sharding struct{ next http.RoundTripper }
+
+func (s sharding) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Query().Get("timeoutSeconds") == strconv.Itoa(shard) {
+		r = r.Clone(r.Context())
+		r.URL.RawQuery += "&labelSelector=state"
+	}
+	return s.next.RoundTrip(r)
+}

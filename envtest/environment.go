@@ -39,7 +39,8 @@ type Options struct {
 	// It has no effect on binaries from $KUBEBUILDER_ASSETS.
 	KubernetesVersion string
 	// GarbageCollection runs kube-controller-manager's garbage collector and namespace controller, so that deleting
-	// an owner deletes its children, and a namespace really goes. Operator.During does not wait for them. The binary
+	// an owner deletes its children, and a namespace really goes. Operator.During does not wait for them, as it does
+	// for the stand-in [GarbageCollector]. The binary
 	// is $TEST_ASSET_KUBE_CONTROLLER_MANAGER, else the one beside kube-apiserver.
 	GarbageCollection bool
 	// Configure may change anything before the start, such as webhooks and API server flags.
@@ -140,7 +141,9 @@ func newControlPlane(opts Options) *upstream.Environment {
 		CRDDirectoryPaths:     opts.CRDPaths,
 		CRDs:                  opts.CRDs,
 		ErrorIfCRDPathMissing: true,
-		WebhookInstallOptions: upstream.WebhookInstallOptions{Paths: opts.WebhookPaths},
+		// Upstream waits for ten seconds, which is too short on a busy machine.
+		CRDInstallOptions:     upstream.CRDInstallOptions{MaxTime: time.Minute},
+		WebhookInstallOptions: upstream.WebhookInstallOptions{Paths: opts.WebhookPaths, MaxTime: time.Minute},
 	}
 	if os.Getenv("KUBEBUILDER_CONTROLPLANE_START_TIMEOUT") == "" {
 		plane.ControlPlaneStartTimeout = time.Minute // test packages start their servers all at once

@@ -16,11 +16,12 @@ import (
 type observedManager struct {
 	manager.Manager
 	tracker  *settle.Tracker
+	standIn  bool
 	webhooks sync.Once
 }
 
 func (m *observedManager) Add(runnable manager.Runnable) error {
-	return m.tracker.Add(runnable, m.Manager.Add)
+	return m.tracker.Add(runnable, m.standIn, m.Manager.Add)
 }
 
 // GetWebhookServer is what makes a manager run that server.

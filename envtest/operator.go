@@ -12,6 +12,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/quietwatch/quietwatch/envtest/internal/settle"
@@ -27,14 +29,18 @@ type Operator struct {
 	// Manager is where to set controllers up. Start it with the Operator's Start, not its own.
 	Manager manager.Manager
 
-	tracker *settle.Tracker
-	judge   *effect.Judge
-	step    sync.Mutex // held throughout a step
+	tracker    *settle.Tracker
+	judge      *effect.Judge
+	admin      *rest.Config            // without impersonation
+	client     client.Client           // likewise
+	namespaces map[string]cache.Config // nil for all
+	step       sync.Mutex              // held throughout a step
 
-	mu      sync.Mutex
-	cancel  context.CancelFunc // nil until Start
-	stopped chan struct{}
-	exitErr error // set before stopped closes
+	mu       sync.Mutex
+	standIns manager.Manager    // nil if there are none
+	cancel   context.CancelFunc // nil until Start
+	stopped  chan struct{}
+	exitErr  error // set before stopped closes
 }
 
 // NewOperator makes a manager that sees every controller added to it, with no change to their code. It turns off
@@ -47,7 +53,7 @@ func NewOperator(cfg *rest.Config, opts manager.Options) (*Operator, error) {
 	}
 	tracker := settle.NewTracker()
 
-	given := cfg
+	given, namespaces := cfg, namespacesOf(opts.Cache)
 	cfg = rest.CopyConfig(cfg)
 	cfg.Wrap(tracker.CountWrites)
 	if own := opts.Client.HTTPClient; own != nil {
@@ -76,10 +82,16 @@ func NewOperator(cfg *rest.Config, opts manager.Options) (*Operator, error) {
 	if err != nil {
 		return nil, fmt.Errorf("envtest: %w", err)
 	}
+	admin := effect.Unrestricted(given)
+	live, err := client.New(admin, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	if err != nil {
+		return nil, fmt.Errorf("envtest: %w", err)
+	}
 	return &Operator{
 		Manager: &observedManager{Manager: mgr, tracker: tracker},
 		tracker: tracker,
 		judge:   judge,
+		admin:   admin, client: live, namespaces: namespaces,
 		stopped: make(chan struct{}),
 	}, nil
 }
@@ -109,15 +121,30 @@ func (o *Operator) launch(ctx context.Context) (context.CancelFunc, error) {
 		return nil, errors.New("envtest: an operator starts only once: make another with NewOperator")
 	}
 	ctx, o.cancel = context.WithCancel(ctx)
+	cancel, standIns := o.cancel, o.standIns
 	go func() {
 		defer close(o.stopped)
-		if o.exitErr = o.Manager.Start(ctx); o.exitErr != nil {
-			o.tracker.Fail(fmt.Errorf("the manager failed: %w", o.exitErr))
-		} else {
-			o.tracker.Fail(errors.New("the operator has stopped"))
+		var both sync.WaitGroup
+		var standInErr error
+		if standIns != nil {
+			both.Go(func() { standInErr = o.run(ctx, standIns, "the manager of the stand-ins") })
 		}
+		err := o.run(ctx, o.Manager, "the manager")
+		cancel()
+		both.Wait()
+		o.exitErr = cmp.Or(err, standInErr)
 	}()
 	return o.cancel, nil
+}
+
+func (o *Operator) run(ctx context.Context, mgr manager.Manager, name string) error {
+	err := mgr.Start(ctx)
+	if err != nil {
+		o.tracker.Fail(fmt.Errorf("%s failed: %w", name, err))
+	} else {
+		o.tracker.Fail(errors.New("the operator has stopped"))
+	}
+	return err
 }
 
 // Stop stops the manager, waits for it, and returns its error. Calling it again, before Start or on nil is

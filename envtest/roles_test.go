@@ -60,6 +60,16 @@ rules: [{apiGroups: [""], resources: [secrets], verbs: [list]}]
 		Expect(other.List(ctx, &corev1.ConfigMapList{})).To(Satisfy(apierrors.IsForbidden))
 	})
 
+	DescribeTable("reads a list of roles", func(ctx SpecContext, list string) {
+		file := roleFile(fmt.Sprintf(list, `rules: [{apiGroups: [""], resources: [configmaps], verbs: [list]}]`))
+		c := must(client.New(must(env.ConfigFor(ctx, file)), client.Options{}))
+		Expect(c.List(ctx, &corev1.ConfigMapList{})).To(Succeed())
+		Expect(c.List(ctx, &corev1.SecretList{})).To(Satisfy(apierrors.IsForbidden))
+	},
+		Entry("as kubectl writes it", "{kind: List, items: [{kind: Secret}, {kind: ClusterRole, %s}]}"),
+		Entry("as the API server does", "{kind: ClusterRoleList, items: [{%s}]}"),
+	)
+
 	It("refuses bad input", func(ctx SpecContext) {
 		Expect(env.ConfigFor(ctx)).Error().To(MatchError(ContainSubstring("no paths")))
 		for path, cause := range map[string]string{

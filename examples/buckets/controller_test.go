@@ -17,12 +17,12 @@ var _ = Describe("The bucket controller", func() {
 
 	BeforeEach(func(ctx SpecContext) {
 		start(ctx, "finder", cloud.Faults{})
-		logs, photos = create(ctx, "logs"), create(ctx, "photos")
+		logs, photos = newBucket(ctx, "logs"), newBucket(ctx, "photos")
 	})
 
 	// drift changes a bucket in the cloud. During cannot wait for another program's event, so this waits for the repair.
-	drift := func(ctx SpecContext, bucket *v1.Bucket) envtest.Activity {
-		return during(ctx, func() error {
+	drift := func(ctx SpecContext, bucket *v1.Bucket) (envtest.Activity, error) {
+		return op.During(ctx, func() error {
 			Expect(api.SetVersioning(ctx, bucket.ID(), false)).To(Succeed())
 			Eventually(ctx, api.Get).WithArguments(bucket.ID()).WithTimeout(time.Minute).
 				Should(HaveField("Versioning", true))
@@ -34,28 +34,26 @@ var _ = Describe("The bucket controller", func() {
 		Expect(synced(ctx, logs)).To(Equal("Synced"))
 		Expect(api.Get(ctx, logs.ID())).To(HaveField("Versioning", true))
 
-		logs.Spec.Versioning = false
-		during(ctx, func() error { return env.Client.Update(ctx, logs) })
+		Expect(op.Edit(ctx, logs, func() { logs.Spec.Versioning = false })).Error().To(Succeed())
 		Expect(api.Get(ctx, logs.ID())).To(HaveField("Versioning", false))
 
-		during(ctx, func() error { return env.Client.Delete(ctx, logs) })
+		Expect(op.Delete(ctx, logs)).Error().To(Succeed())
 		Expect(api.Get(ctx, logs.ID())).Error().To(MatchError(cloud.ErrNotFound))
 		Expect(api.Get(ctx, photos.ID())).To(HaveField("Versioning", true))
 	})
 
 	It("wakes only the bucket that a change event names", func(ctx SpecContext) {
-		drift(ctx, logs) // Events come in order, so those of the two creations are now past.
+		// Events come in order, so those of the two creations are past after this.
+		Expect(drift(ctx, logs)).Error().To(Succeed())
 
-		runs := drift(ctx, logs)
-		Expect(runs).To(envtest.HaveReconciled("bucket", client.ObjectKeyFromObject(logs)))
-		Expect(runs).NotTo(envtest.HaveReconciled("bucket", client.ObjectKeyFromObject(photos)))
+		Expect(drift(ctx, logs)).To(And(envtest.HaveReconciled("bucket", client.ObjectKeyFromObject(logs)),
+			Not(envtest.HaveReconciled("bucket", client.ObjectKeyFromObject(photos)))))
 	})
 
 	It("sleeps through a label", func(ctx SpecContext) {
-		drift(ctx, logs) // as above
+		Expect(drift(ctx, logs)).Error().To(Succeed()) // as above
 
-		photos.Labels = map[string]string{"team": "web"}
-		Expect(during(ctx, func() error { return env.Client.Update(ctx, photos) })).
+		Expect(op.Edit(ctx, photos, func() { photos.Labels = map[string]string{"team": "web"} })).
 			NotTo(envtest.HaveReconciled("bucket", client.ObjectKeyFromObject(photos)))
 	})
 
@@ -67,7 +65,7 @@ var _ = Describe("The bucket controller", func() {
 var _ = DescribeTable("After a lost reply, there is one bucket",
 	func(ctx SpecContext, mode, reason string, orders int) {
 		start(ctx, mode, cloud.Faults{Loss: 0.5, Seed: 5}) // carries out the first order, and replies to the second
-		bucket := create(ctx, "logs")
+		bucket := newBucket(ctx, "logs")
 
 		Eventually(func() string { return synced(ctx, bucket) }).Should(Equal(reason))
 		Expect(api.Ledger(ctx)).To(And(HaveField("Buckets", HaveLen(1)), HaveField("Orders", HaveLen(orders))))

@@ -69,24 +69,11 @@ func start(ctx context.Context, mode string, faults cloud.Faults) {
 	DeferCleanup(func() { Expect(explain.Diagnoses(op.Manager)).To(BeEmpty()) })
 }
 
-// during returns the reconciles that act caused.
-func during(ctx context.Context, act func() error) envtest.Activity {
-	GinkgoHelper()
-	runs, err := op.During(ctx, act)
-	Expect(err).NotTo(HaveOccurred())
-	return runs
-}
-
-func create(ctx context.Context, name string) *v1.Bucket {
+func newBucket(ctx context.Context, name string) *v1.Bucket {
 	GinkgoHelper()
 	bucket := &v1.Bucket{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 	bucket.Spec.Versioning = true
-	during(ctx, func() error { return env.Client.Create(ctx, bucket) })
-	return refresh(ctx, bucket)
-}
-
-func refresh(ctx context.Context, bucket *v1.Bucket) *v1.Bucket {
-	GinkgoHelper()
+	Expect(op.Create(ctx, bucket)).Error().To(Succeed())
 	Expect(env.Client.Get(ctx, client.ObjectKeyFromObject(bucket), bucket)).To(Succeed())
 	return bucket
 }
@@ -94,7 +81,8 @@ func refresh(ctx context.Context, bucket *v1.Bucket) *v1.Bucket {
 // synced returns the reason of the Synced condition.
 func synced(ctx context.Context, bucket *v1.Bucket) string {
 	GinkgoHelper()
-	condition := meta.FindStatusCondition(refresh(ctx, bucket).Status.Conditions, "Synced")
+	Expect(env.Client.Get(ctx, client.ObjectKeyFromObject(bucket), bucket)).To(Succeed())
+	condition := meta.FindStatusCondition(bucket.Status.Conditions, "Synced")
 	Expect(condition).NotTo(BeNil())
 	return condition.Reason
 }

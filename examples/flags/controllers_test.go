@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -12,10 +11,17 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest/komega"
 
 	"github.com/quietwatch/quietwatch/envtest"
 	v1 "github.com/quietwatch/quietwatch/examples/flags/api/v1"
 )
+
+// cleanUp leaves what the Cluster owns to the stand-in for the garbage collector.
+func cleanUp(ctx SpecContext) {
+	Expect(op.Delete(ctx, &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: clusterName}})).Error().To(Succeed())
+	Expect(env.Client.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(namespace))).To(Succeed())
+}
 
 var _ = Describe("Controllers on one Cluster", func() {
 	var cluster *v1.Cluster
@@ -25,91 +31,88 @@ var _ = Describe("Controllers on one Cluster", func() {
 			ObjectMeta: metav1.ObjectMeta{Name: clusterName},
 			Spec:       v1.ClusterSpec{Banner: "Welcome", Flags: map[string]string{"dns.cache": "on", "log": "on"}},
 		}
-		create(ctx, cluster)
+		Expect(op.Create(ctx, cluster)).Error().To(Succeed())
 	})
 
-	// envtest collects no garbage, so what the Cluster owned goes by hand.
-	AfterEach(func(ctx SpecContext) {
-		remove(ctx, cluster)
-		Expect(env.Client.DeleteAllOf(ctx, &corev1.ConfigMap{}, client.InNamespace(namespace))).To(Succeed())
-		Expect(env.Client.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(namespace))).To(Succeed())
-	})
+	AfterEach(cleanUp)
 
 	It("wakes dns alone when one of its flags comes, changes or goes", func(ctx SpecContext) {
-		Expect(edit(ctx, cluster, func() { cluster.Spec.Flags["dns.ttl"] = "30" })).To(wakeOnly("dns"))
-		Expect(published(ctx, "dns")).To(Equal(`"dns.cache": "on"` + "\n" + `"dns.ttl": "30"` + "\n"))
+		Expect(op.Edit(ctx, cluster, func() { cluster.Spec.Flags["dns.ttl"] = "30" })).To(wakeOnly("dns"))
+		Expect(published("dns")).To(Equal(`"dns.cache": "on"` + "\n" + `"dns.ttl": "30"` + "\n"))
 
-		Expect(edit(ctx, cluster, func() { cluster.Spec.Flags["dns.ttl"] = "" })).To(wakeOnly("dns"))
-		Expect(edit(ctx, cluster, func() { delete(cluster.Spec.Flags, "dns.cache") })).To(wakeOnly("dns"))
-		Expect(published(ctx, "dns")).To(Equal(`"dns.ttl": ""` + "\n"))
+		Expect(op.Edit(ctx, cluster, func() { cluster.Spec.Flags["dns.ttl"] = "" })).To(wakeOnly("dns"))
+		Expect(op.Edit(ctx, cluster, func() { delete(cluster.Spec.Flags, "dns.cache") })).To(wakeOnly("dns"))
+		Expect(published("dns")).To(Equal(`"dns.ttl": ""` + "\n"))
 	})
 
 	It("wakes banner alone for its field", func(ctx SpecContext) {
-		Expect(edit(ctx, cluster, func() { cluster.Spec.Banner = "Upgrade at noon" })).To(wakeOnly("banner"))
-		Expect(published(ctx, "banner")).To(Equal("Upgrade at noon"))
+		Expect(op.Edit(ctx, cluster, func() { cluster.Spec.Banner = "Upgrade at noon" })).To(wakeOnly("banner"))
+		Expect(published("banner")).To(Equal("Upgrade at noon"))
 	})
 
 	It("wakes health alone for a condition, and nobody for its timestamp", func(ctx SpecContext) {
 		down := metav1.Condition{Type: "Ready", Status: metav1.ConditionFalse, Reason: "NoQuorum", Message: "1 of 3"}
-		runs := editStatus(ctx, cluster, func() { meta.SetStatusCondition(&cluster.Status.Conditions, down) })
-		Expect(runs).To(wakeOnly("health"))
-		Expect(published(ctx, "health")).To(Equal(`Ready=False NoQuorum "1 of 3"` + "\n"))
+		Expect(op.EditStatus(ctx, cluster, func() { meta.SetStatusCondition(&cluster.Status.Conditions, down) })).
+			To(wakeOnly("health"))
+		Expect(published("health")).To(Equal(`Ready=False NoQuorum "1 of 3"` + "\n"))
 
 		later := metav1.NewTime(time.Now().Add(time.Hour))
-		runs = editStatus(ctx, cluster, func() { cluster.Status.Conditions[0].LastTransitionTime = later })
-		Expect(runs).To(envtest.BeQuiet())
+		Expect(op.EditStatus(ctx, cluster, func() { cluster.Status.Conditions[0].LastTransitionTime = later })).
+			To(envtest.BeQuiet())
 	})
 
 	It("wakes pull-secret alone when its Secret comes, changes or goes", func(ctx SpecContext) {
 		source := secret(pullSecret, "first")
-		Expect(create(ctx, source)).To(wakeOnly("pull-secret"))
-		Expect(copied(ctx)).To(Equal(source.Data))
+		Expect(op.Create(ctx, source)).To(wakeOnly("pull-secret"))
+		Expect(copied()).To(Equal(source.Data))
 
-		Expect(edit(ctx, source, func() { source.Data["token"] = []byte("second") })).To(wakeOnly("pull-secret"))
-		Expect(copied(ctx)).To(Equal(source.Data))
+		Expect(op.Edit(ctx, source, func() { source.Data["token"] = []byte("second") })).To(wakeOnly("pull-secret"))
+		Expect(copied()).To(Equal(source.Data))
 
-		Expect(remove(ctx, source)).To(wakeOnly("pull-secret"))
-		Expect(copied(ctx)).To(BeEmpty())
+		Expect(op.Delete(ctx, source)).To(wakeOnly("pull-secret"))
+		Expect(copied()).To(BeEmpty())
 	})
 
 	It("sleeps through a heartbeat and a flag that nobody reads", func(ctx SpecContext) {
-		Expect(editStatus(ctx, cluster, func() { cluster.Status.Heartbeat++ })).To(envtest.BeQuiet())
-		Expect(edit(ctx, cluster, func() { cluster.Spec.Flags["log"] = "off" })).To(envtest.BeQuiet())
+		Expect(op.EditStatus(ctx, cluster, func() { cluster.Status.Heartbeat++ })).To(envtest.BeQuiet())
+		Expect(op.Edit(ctx, cluster, func() { cluster.Spec.Flags["log"] = "off" })).To(envtest.BeQuiet())
 	})
 
 	It("sleeps through another Secret and another Cluster", func(ctx SpecContext) {
-		Expect(create(ctx, secret("other", "first"))).To(envtest.BeQuiet())
+		Expect(op.Create(ctx, secret("other", "first"))).To(envtest.BeQuiet())
 
 		other := &v1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: "other"}}
-		Expect(create(ctx, other)).To(envtest.BeQuiet())
-		Expect(remove(ctx, other)).To(envtest.BeQuiet())
+		Expect(op.Create(ctx, other)).To(envtest.BeQuiet())
+		Expect(op.Delete(ctx, other)).To(envtest.BeQuiet())
 	})
 
 	DescribeTable("repairs a ConfigMap that is edited, disowned or deleted", func(ctx SpecContext, name string) {
-		want, target := published(ctx, name), configMap(name)
+		want, target := published(name), configMap(name)
 
-		Expect(edit(ctx, target, func() { target.Data[contentKey] = "edited" })).To(wakeOnly(name))
-		Expect(published(ctx, name)).To(Equal(want))
+		Expect(op.Edit(ctx, target, func() { target.Data[contentKey] = "edited" })).To(wakeOnly(name))
+		Expect(published(name)).To(Equal(want))
 
-		Expect(edit(ctx, target, func() { target.OwnerReferences = nil })).To(wakeOnly(name))
-		Expect(metav1.IsControlledBy(refresh(ctx, target), cluster)).To(BeTrue())
+		Expect(op.Edit(ctx, target, func() { target.OwnerReferences = nil })).To(wakeOnly(name))
+		Expect(komega.Get(target)()).To(Succeed())
+		Expect(metav1.IsControlledBy(target, cluster)).To(BeTrue())
 
-		Expect(remove(ctx, target)).To(wakeOnly(name))
-		Expect(published(ctx, name)).To(Equal(want))
+		Expect(op.Delete(ctx, target)).To(wakeOnly(name))
+		Expect(published(name)).To(Equal(want))
 	}, Entry(nil, "dns"), Entry(nil, "banner"), Entry(nil, "health"))
 
 	It("repairs the copy of the Secret", func(ctx SpecContext) {
 		source, target := secret(pullSecret, "first"), secret(nodePullSecret, "")
-		create(ctx, source)
+		Expect(op.Create(ctx, source)).Error().To(Succeed())
 
-		Expect(edit(ctx, target, func() { target.Data["token"] = []byte("edited") })).To(wakeOnly("pull-secret"))
-		Expect(copied(ctx)).To(Equal(source.Data))
+		Expect(op.Edit(ctx, target, func() { target.Data["token"] = []byte("edited") })).To(wakeOnly("pull-secret"))
+		Expect(copied()).To(Equal(source.Data))
 	})
 
 	It("writes nothing when asked to look again", func(ctx SpecContext) {
-		runs := edit(ctx, cluster, func() {
+		runs, err := op.Edit(ctx, cluster, func() {
 			metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, "quietwatch.dev/reconcile-requested-at", "now")
 		})
+		Expect(err).NotTo(HaveOccurred())
 		for _, controller := range controllers {
 			Expect(runs).To(envtest.HaveReconciled(controller, client.ObjectKeyFromObject(cluster)))
 		}
@@ -135,12 +138,16 @@ func secret(name, token string) *corev1.Secret {
 	}
 }
 
-func published(ctx context.Context, name string) string {
+func published(name string) string {
 	GinkgoHelper()
-	return refresh(ctx, configMap(name)).Data[contentKey]
+	target := configMap(name)
+	Expect(komega.Get(target)()).To(Succeed())
+	return target.Data[contentKey]
 }
 
-func copied(ctx context.Context) map[string][]byte {
+func copied() map[string][]byte {
 	GinkgoHelper()
-	return refresh(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: nodePullSecret}}).Data
+	target := secret(nodePullSecret, "")
+	Expect(komega.Get(target)()).To(Succeed())
+	return target.Data
 }

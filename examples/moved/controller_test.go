@@ -36,6 +36,7 @@ func TestTheSampleSite(t *testing.T) {
 	check(err)
 	t.Cleanup(func() { check(op.Stop()) })
 	check(setUp(op.Manager))
+	check(op.AddStandIns(envtest.Workloads))
 	check(op.Start(ctx))
 
 	sample, key := &v1.Site{}, client.ObjectKey{Namespace: "default", Name: "shop"}
@@ -43,30 +44,22 @@ func TestTheSampleSite(t *testing.T) {
 	check(errors.Join(err, yaml.UnmarshalStrict(manifest, sample)))
 	sample.Namespace = key.Namespace
 
-	// It steps through its phases by its own status writes, with no conflict.
-	activity, err := op.During(ctx, func() error { return env.Client.Create(ctx, sample) })
+	// It steps through its phases by its own status writes, with no conflict, and follows its Pod.
+	activity, err := op.Create(ctx, sample)
 	check(err)
 	for _, run := range activity.Reconciles {
 		check(run.Err)
 	}
-	if check(env.Client.Get(ctx, key, sample)); sample.Status.Phase != v1.Provisioning {
-		t.Fatalf("a new Site has the phase %q", sample.Status.Phase)
-	}
-
-	// It follows its Pods.
-	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "server", Image: "nginx"}}}}
-	pod.Namespace, pod.Name, pod.Labels = key.Namespace, "shop-0", map[string]string{site.Label: key.Name}
-	check(env.Client.Create(ctx, pod))
-	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
-	_, err = op.During(ctx, func() error { return env.Client.Status().Update(ctx, pod) })
-	check(errors.Join(err, env.Client.Get(ctx, key, sample)))
+	check(env.Client.Get(ctx, key, sample))
 	if want := (v1.SiteStatus{Phase: v1.Serving, ReadyPods: 1, ObservedGeneration: 1}); sample.Status != want {
 		t.Fatalf("with a ready Pod, the status is %+v", sample.Status)
 	}
 
 	// Once it has settled, a reconcile sends no write.
-	pod.Status.Message = "nothing that the reconciler reads"
-	activity, err = op.During(ctx, func() error { return env.Client.Status().Update(ctx, pod) })
+	var pods corev1.PodList
+	check(env.Client.List(ctx, &pods, client.MatchingLabels{site.Label: key.Name}))
+	pod := &pods.Items[0]
+	activity, err = op.EditStatus(ctx, pod, func() { pod.Status.Message = "nothing that the reconciler reads" })
 	if check(err); len(activity.Reconciles) != 1 || activity.Reconciles[0].Writes != 0 {
 		t.Fatalf("an idle event led to %+v", activity.Reconciles)
 	}
@@ -80,8 +73,7 @@ func TestTheSampleSite(t *testing.T) {
 	// It still repairs a child.
 	page := &corev1.ConfigMap{}
 	check(env.Client.Get(ctx, key, page))
-	page.Data["index.html"] = "defaced"
-	activity, err = op.During(ctx, func() error { return env.Client.Update(ctx, page) })
+	activity, err = op.Edit(ctx, page, func() { page.Data["index.html"] = "defaced" })
 	check(errors.Join(err, env.Client.Get(ctx, key, page)))
 	if len(activity.Changes) != 1 || page.Data["index.html"] != sample.Spec.Page {
 		t.Fatalf("after the changes %+v, the page is %q", activity.Changes, page.Data["index.html"])

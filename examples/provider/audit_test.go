@@ -4,7 +4,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -26,12 +25,9 @@ var _ = It("misses nothing in an audit", func(ctx SpecContext) {
 	config.Spec.Args = []string{"--debug"}
 	revision := newRevision("provider", config, secret)
 	for _, obj := range []client.Object{config, secret, otherSecret, revision} {
-		create(ctx, obj)
+		Expect(op.Create(ctx, obj)).Error().To(Succeed())
 	}
 	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: revision.Name}}
-	editStatus(ctx, deployment, func() {
-		deployment.Status.Conditions = []appsv1.DeploymentCondition{{Type: "Available", Status: corev1.ConditionTrue}}
-	})
 
 	Expect(op.AuditWith(ctx, envtest.AuditOptions{Deletions: true},
 		revision, config, secret, otherSecret, deployment)).To(envtest.MissNothing())

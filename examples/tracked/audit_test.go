@@ -26,10 +26,10 @@ var _ = It("misses nothing in an audit", func(ctx SpecContext) {
 	byLabel.Labels = map[string]string{"app": "shop"}
 	for _, source := range []client.Object{byName, byLabel} {
 		setToken(source, "first")
-		create(ctx, source)
+		Expect(op.Create(ctx, source)).Error().To(Succeed())
 	}
 	inventory := &v1.Inventory{ObjectMeta: named("shop"), Spec: finding("named", "shop")}
-	create(ctx, inventory)
+	Expect(op.Create(ctx, inventory)).Error().To(Succeed())
 
 	output := &corev1.ConfigMap{ObjectMeta: named("shop")}
 	Expect(op.AuditWith(ctx, envtest.AuditOptions{Deletions: true},

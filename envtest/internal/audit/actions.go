@@ -77,7 +77,7 @@ func (e *fieldEdit) onlyOverwritten(request settle.Request, changes []settle.Cha
 	elsewhere := func(c settle.Change) bool {
 		return c.Kind.GroupKind() != e.Kind.GroupKind() || c.Object != e.Key || !covers("status", c.Path)
 	}
-	current := e.cluster.latest(e.Ref)
+	current := e.cluster.Latest(e.Ref)
 	if !e.edit.InStatus() || request.Key != e.Key || current == nil || slices.ContainsFunc(changes, elsewhere) {
 		return false
 	}

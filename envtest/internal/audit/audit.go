@@ -2,6 +2,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,13 +19,17 @@ import (
 	"github.com/quietwatch/quietwatch/envtest/internal/settle/effect"
 )
 
-// progressInterval is how often a long audit logs how far it has got.
-const progressInterval = 10 * time.Second
+const (
+	// progressInterval is how often a long audit logs how far it has got.
+	progressInterval   = 10 * time.Second
+	defaultEditTimeout = 20 * time.Second
+)
 
 // Options mirrors envtest.AuditOptions.
 type Options struct {
 	Skip, Accept []Match
 	Deletions    bool
+	EditTimeout  time.Duration
 }
 
 type auditor struct {
@@ -55,10 +60,10 @@ func Run(
 	err := a.run(ctx)
 	if err != nil {
 		a.report.Doubts = append(a.report.Doubts, "It stopped early, with an error.")
-	} else {
+	} else if !a.findings.stopped() {
 		a.noteUnused()
 	}
-	if unread := a.cluster.unread(); unread != "" {
+	if unread := a.cluster.Unread(); unread != "" {
 		a.report.Doubts = append(a.report.Doubts, fmt.Sprintf("It could not read a %s that the operator wrote. "+
 			"Give NewOperator a config that may read everything, such as one from ConfigFor.", unread))
 	}
@@ -70,6 +75,9 @@ func (a *auditor) prepare(ctx context.Context, scheme *runtime.Scheme, objects [
 	err := errors.Join(checkMatches("Skip", a.Skip, nil), checkMatches("Accept", a.Accept, a.tracker.Controllers()))
 	if err != nil {
 		return err
+	}
+	if a.EditTimeout = cmp.Or(a.EditTimeout, defaultEditTimeout); a.EditTimeout < time.Second {
+		return fmt.Errorf("an EditTimeout of %s is too short: give it a unit, as in time.Minute", a.EditTimeout)
 	}
 	if err := a.tracker.Settle(ctx); err != nil {
 		return err
@@ -87,14 +95,20 @@ func (a *auditor) prepare(ctx context.Context, scheme *runtime.Scheme, objects [
 }
 
 func (a *auditor) run(ctx context.Context) error {
-	defer a.tracker.Record(settle.Recording{Judge: a.cluster.judge, Unpaced: true, Audit: true, OnWrite: a.cluster.note})()
-	if err := a.findBaseline(ctx); err != nil {
+	defer a.tracker.Record(settle.Recording{Judge: a.cluster.judge, Unpaced: true, Audit: true, OnWrite: a.cluster.Note})()
+	for _, s := range a.subjects {
+		a.report.Unaudited = append(a.report.Unaudited, s.finding("", ""))
+	}
+	limited, cancel := a.limit(ctx)
+	defer cancel()
+	if err := a.findBaseline(limited); err != nil && !a.noteSlow(limited, nil) {
 		return fmt.Errorf("before the first edit: %w", err)
 	}
 	for _, s := range a.subjects {
-		if err := a.audit(ctx, s); err != nil {
+		if err := a.audit(ctx, s); err != nil || a.findings.stopped() {
 			return err
 		}
+		a.report.Unaudited = a.report.Unaudited[1:]
 	}
 	return nil
 }
@@ -106,6 +120,9 @@ func (a *auditor) audit(ctx context.Context, s *subject) error {
 	}
 	list := edits.Plan{Typed: s.typed, Sibling: a.sibling}.List(current)
 	for n, edit := range list {
+		if a.findings.stopped() {
+			return nil
+		}
 		if time.Since(a.loggedAt) >= progressInterval {
 			a.loggedAt = time.Now()
 			log.FromContext(ctx).Info("The audit is running", "object", s.String(), "edit", n+1, "of", len(list),
@@ -118,7 +135,8 @@ func (a *auditor) audit(ctx context.Context, s *subject) error {
 			return fmt.Errorf("%s of %s: %w", edit.Path, s, err)
 		}
 	}
-	if !a.Deletions || a.skips(func(m Match) bool { return m.covers(s.finding("", "")) }) || !canBeCreatedAgain(current) {
+	if !a.Deletions || a.findings.stopped() || a.skips(func(m Match) bool { return m.covers(s.finding("", "")) }) ||
+		!canBeCreatedAgain(current) {
 		return nil
 	}
 	if err := a.try(ctx, &deletion{subject: s}); isRefusal(err) {
@@ -191,7 +209,7 @@ func (a *auditor) tryValues(ctx context.Context, s *subject, edit edits.Edit, ta
 		}
 		if choices := edit.Choices(value, err); takeOffers && len(choices) > 1 {
 			for _, choice := range choices {
-				if err := a.tryValues(ctx, s, choice, false); err != nil {
+				if err := a.tryValues(ctx, s, choice, false); err != nil || a.findings.stopped() {
 					return err
 				}
 			}

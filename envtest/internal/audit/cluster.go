@@ -5,7 +5,6 @@ import (
 	"context"
 	"reflect"
 	"slices"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,6 +21,7 @@ import (
 
 	"github.com/quietwatch/quietwatch/envtest/internal/settle"
 	"github.com/quietwatch/quietwatch/envtest/internal/settle/effect"
+	"github.com/quietwatch/quietwatch/envtest/internal/snapshot"
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
@@ -30,91 +30,35 @@ const fieldManager = "quietwatch-audit"
 // conflictRetries is enough to get a write in beside a reconciler that never rests.
 var conflictRetries = wait.Backoff{Steps: 200, Duration: time.Millisecond, Jitter: 5}
 
-// cluster makes the audit's writes. It remembers each object that the audit or the operator has written, as it was
-// before the trial and as it is now.
+// cluster makes the audit's writes. Its snapshot has each object that has been written, as it was before the trial and
+// as it is now.
 type cluster struct {
+	snapshot.Snapshot
 	tracker   *settle.Tracker
 	judge     *effect.Judge
 	hasStatus map[schema.GroupVersionResource]bool // as a subresource
 	writes    int                                  // the audit's own
-
-	mu         sync.Mutex                                // taken under the tracker's lock
-	original   map[effect.Ref]*unstructured.Unstructured // nil if it was absent
-	newest     map[effect.Ref]*unstructured.Unstructured // nil if it is absent
-	stale      []effect.Ref                              // written since in another API version
-	unreadKind string
 }
 
 func newCluster(tracker *settle.Tracker, judge *effect.Judge) *cluster {
-	return &cluster{
-		tracker: tracker, judge: judge, hasStatus: map[schema.GroupVersionResource]bool{},
-		original: map[effect.Ref]*unstructured.Unstructured{}, newest: map[effect.Ref]*unstructured.Unstructured{},
-	}
-}
-
-func (c *cluster) note(w effect.Write) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if w.Err != nil {
-		c.unreadKind = w.Kind.Kind
-	}
-	if w.Before == nil && w.After == nil || object.StoresNoState(w.Kind.GroupKind()) {
-		return
-	}
-	for ref := range c.original {
-		if ref != w.Ref && ref.Key == w.Key && ref.Resource.GroupResource() == w.Resource.GroupResource() {
-			add(&c.stale, ref)
-			return
-		}
-	}
-	if _, touched := c.original[w.Ref]; !touched {
-		c.original[w.Ref] = w.Before
-	}
-	// The replies to writes that overlap can come in any order.
-	if known := c.newest[w.Ref]; known == nil || w.After == nil ||
-		object.OrderOf(known.GetResourceVersion(), w.After.GetResourceVersion()) != object.Newer {
-		c.newest[w.Ref] = w.After
-	}
+	return &cluster{tracker: tracker, judge: judge, hasStatus: map[schema.GroupVersionResource]bool{}}
 }
 
 func (c *cluster) wrote(ref effect.Ref, before, after *unstructured.Unstructured) {
 	w := effect.Write{Ref: ref, Before: before, After: after}
 	c.writes++
-	c.note(w)
+	c.Note(w)
 	c.tracker.NoteWrite(w)
 }
 
 // refresh reads the objects again that were written in another API version than the one that is remembered.
 func (c *cluster) refresh(ctx context.Context) error {
-	c.mu.Lock()
-	stale := c.stale
-	c.stale = nil
-	c.mu.Unlock()
-	for _, ref := range stale {
+	for _, ref := range c.TakeStale() {
 		if _, err := c.get(ctx, ref); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// forget takes the present state for the original one.
-func (c *cluster) forget() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	clear(c.original)
-}
-
-func (c *cluster) latest(ref effect.Ref) *unstructured.Unstructured {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.newest[ref]
-}
-
-func (c *cluster) unread() (kind string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.unreadKind
 }
 
 func (c *cluster) refOf(kind schema.GroupVersionKind, key client.ObjectKey) (effect.Ref, error) {
@@ -135,9 +79,7 @@ func (c *cluster) resource(ref effect.Ref) dynamic.ResourceInterface {
 func (c *cluster) get(ctx context.Context, ref effect.Ref) (*unstructured.Unstructured, error) {
 	obj, err := c.resource(ref).Get(ctx, ref.Key.Name, metav1.GetOptions{})
 	if client.IgnoreNotFound(err) == nil {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.newest[ref] = obj
+		c.Read(ref, obj)
 	}
 	return obj, err
 }
@@ -150,7 +92,7 @@ func (c *cluster) update(
 	if inStatus && c.statusIsSubresource(ctx, ref) {
 		subresource = []string{"status"}
 	}
-	current = c.latest(ref) // The write is locked to its version, so a stale one only costs a conflict.
+	current = c.Latest(ref) // The write is locked to its version, so a stale one only costs a conflict.
 	err = retry.RetryOnConflict(conflictRetries, func() (err error) {
 		if current == nil {
 			if current, err = c.get(ctx, ref); err != nil {
@@ -187,7 +129,7 @@ func (c *cluster) statusIsSubresource(ctx context.Context, ref effect.Ref) bool 
 	if !known {
 		_, err := c.resource(ref).Get(ctx, ref.Key.Name, metav1.GetOptions{}, "status")
 		has = !apierrors.IsNotFound(err)
-		if has || c.latest(ref) != nil { // Otherwise it is the object that was not found.
+		if has || c.Latest(ref) != nil { // Otherwise it is the object that was not found.
 			c.hasStatus[ref.Resource] = has
 		}
 	}
@@ -270,7 +212,7 @@ func (c *cluster) adopt(ctx context.Context, old, replacement *unstructured.Unst
 				continue
 			}
 			_, err = c.update(ctx, ref, false, func(current *unstructured.Unstructured) *unstructured.Unstructured {
-				return withOwnerUIDs(current, uids)
+				return snapshot.WithOwnerUIDs(current, uids)
 			})
 			if client.IgnoreNotFound(err) != nil {
 				return err

@@ -12,7 +12,9 @@ import (
 
 	"github.com/quietwatch/quietwatch/envtest/internal/settle"
 	"github.com/quietwatch/quietwatch/envtest/internal/settle/effect"
+	"github.com/quietwatch/quietwatch/internal/diagnosis"
 	"github.com/quietwatch/quietwatch/internal/harness"
+	"github.com/quietwatch/quietwatch/internal/object"
 )
 
 const (
@@ -21,6 +23,8 @@ const (
 	// requeuedRounds is that number for a reconciler that asks to come back soon, as one does that adds a member at a
 	// time.
 	requeuedRounds = 100
+	// Two keys change their order in about one reconcile of five, so this many rounds miss one such list in a thousand.
+	shuffledRounds, shuffledTime = 30, 2 * time.Second
 	// followedRequeues is how many held requeues of a forced run are forced too.
 	followedRequeues = 2
 	// soon is the longest requeue that counts as carrying on with the same work.
@@ -50,6 +54,9 @@ func (a *auditor) findBaseline(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := a.findReordered(ctx); err != nil {
+		return err
+	}
 	a.failing = a.failingNow()
 	for _, f := range first {
 		if changes := a.workOf(first, f); len(changes) > 0 && !comingBack(f.before) {
@@ -63,8 +70,41 @@ func (a *auditor) findBaseline(ctx context.Context) error {
 		}
 		a.findings.add(panics(f.runs, nil)...)
 	}
-	a.cluster.forget()
+	a.cluster.Restart()
 	return nil
+}
+
+// findReordered looks for a list that a reconciler builds in the order of a Go map. One reconcile often hits the same
+// order again, so it takes many.
+func (a *auditor) findReordered(ctx context.Context) error {
+	for began, n := time.Now(), 0; n < shuffledRounds && time.Since(began) < shuffledTime; n++ {
+		round, err := a.forceAll(ctx)
+		if err != nil {
+			return err
+		}
+		for _, f := range round {
+			for _, run := range f.runs {
+				a.noteReordered(run, began)
+			}
+		}
+	}
+	return nil
+}
+
+func (a *auditor) noteReordered(run settle.Outcome, since time.Time) {
+	for _, w := range run.Effects {
+		if w.Before == nil || w.After == nil {
+			continue
+		}
+		changes := object.EffectOf(w.Before, w.After, object.Patch{}).Changes
+		for _, list := range diagnosis.ReorderedLists(w.Before, w.After, changes, since) {
+			for _, path := range append([]string{list}, w.Paths...) {
+				add(&a.restless, written(run.Controller, w, path))
+			}
+			change := settle.Change{Controller: run.Controller, Key: run.Key, Kind: w.Kind, Object: w.Key, Path: list}
+			a.findings.add(evidence{Reason: Reordered, request: run.Request, changes: []settle.Change{change}})
+		}
+	}
 }
 
 func (a *auditor) findRestless(ctx context.Context) error {
@@ -201,7 +241,7 @@ func (a *auditor) failingNow() sets.Set[settle.Request] {
 func (a *auditor) work(run settle.Outcome) (changes []settle.Change) {
 	for _, w := range run.Effects {
 		for _, path := range w.Paths {
-			if !slices.Contains(a.restless, written(run.Controller, w, path)) {
+			if !a.isRestless(written(run.Controller, w, path)) {
 				changes = append(changes, settle.Change{
 					Controller: run.Controller, Key: run.Key, Kind: w.Kind, Object: w.Key, Path: path,
 				})
@@ -209,6 +249,15 @@ func (a *auditor) work(run settle.Outcome) (changes []settle.Change) {
 		}
 	}
 	return changes
+}
+
+func (a *auditor) isRestless(change Finding) bool {
+	return slices.ContainsFunc(a.restless, func(f Finding) bool {
+		if Below(change.Path, f.Path) {
+			f.Path = change.Path
+		}
+		return f == change
+	})
 }
 
 // workOf returns the work that a request was the first to do, after it or another was forced. A restless request may

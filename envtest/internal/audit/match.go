@@ -36,7 +36,6 @@ func checkMatches(list string, matches []Match, controllers []string) error {
 }
 
 func (m Match) check(controllers []string) error {
-	reasons := []Reason{Missed, Unfinished, Failed, Panicked, Irreversible}
 	switch {
 	case m == Match{}:
 		return errors.New("no field is set, so it would match everything")

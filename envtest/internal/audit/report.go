@@ -22,16 +22,21 @@ type Reason string
 const (
 	Panicked     Reason = "Panicked"
 	Missed       Reason = "Missed"
+	NotRecreated Reason = "NotRecreated"
+	Reordered    Reason = "Reordered"
 	Unfinished   Reason = "Unfinished"
 	Irreversible Reason = "Irreversible"
+	Slow         Reason = "Slow"
 	Failed       Reason = "Failed"
 )
 
+var reasons = []Reason{Panicked, Missed, NotRecreated, Reordered, Unfinished, Irreversible, Slow, Failed}
+
 // Report holds what envtest.Report documents, and what that only prints.
 type Report struct {
-	Tried, Refused           int
-	Missed, Wasted, Restless []Finding
-	Problems                 []Problem
+	Tried, Refused              int
+	Wasted, Restless, Unaudited []Finding
+	Problems                    []Problem
 
 	RefusedAt []Finding // the paths at which no edit was accepted
 	Unused    []string  // the entries of Skip and Accept that matched nothing
@@ -60,21 +65,22 @@ type Problem struct {
 
 // Context is what a report needs to give advice.
 type Context struct {
-	Others  int    // how many more requests have the same problem
-	Quiet   bool   // this module's builder made the controller
-	Watched bool   // other edits of the object woke the request
-	Owned   bool   // the request's object is its controlling owner
-	Failure string // how the reconcile failed, without values; empty if it did not
+	Others  int           // how many more requests have the same problem
+	Quiet   bool          // this module's builder made the controller
+	Watched bool          // other edits of the object woke the request
+	Owned   bool          // the request's object is its controlling owner
+	Took    time.Duration // by the slowest reconcile
+	Failure string        // how the reconcile failed, without values; empty if it did not
 }
 
 // evidence is one sign of a problem.
 type evidence struct {
-	Reason  Reason
-	request settle.Request // zero if an irreversible edit left a difference
-	trial   *trial         // nil before the first edit
-	changes []settle.Change
-	poll    time.Duration
-	err     error
+	Reason     Reason
+	request    settle.Request // zero if an irreversible edit left a difference
+	trial      *trial         // nil before the first edit
+	changes    []settle.Change
+	poll, took time.Duration
+	err        error
 }
 
 func (e evidence) controller() string {
@@ -110,6 +116,11 @@ type findings struct {
 }
 
 func (f *findings) add(found ...evidence) { f.evidence = append(f.evidence, found...) }
+
+// stopped reports whether the audit cannot go on, because the cluster may no longer be as it was.
+func (f *findings) stopped() bool {
+	return slices.ContainsFunc(f.evidence, func(e evidence) bool { return e.Reason == Irreversible || e.Reason == Slow })
+}
 
 func (f *findings) isNew(e evidence) bool { return !slices.ContainsFunc(f.evidence, e.sameAs) }
 
@@ -160,11 +171,8 @@ func (f *findings) fill(r *Report, accept []Match) {
 		if add(&p.Changes, e.changes...); e.trial != nil {
 			add(&p.Edits, e.edit())
 		}
-		if e.Reason == Missed {
-			add(&r.Missed, e.edit())
-		}
 	}
-	for _, list := range [][]Finding{r.Missed, r.Wasted, r.Restless, r.RefusedAt} {
+	for _, list := range [][]Finding{r.Wasted, r.Restless, r.RefusedAt} {
 		slices.SortFunc(list, compareFindings)
 	}
 }
@@ -180,7 +188,7 @@ type cause struct {
 
 func causeOf(e evidence, accepted bool) cause {
 	c := cause{reason: e.Reason, controller: e.controller(), edited: e.trial != nil, accepted: accepted}
-	if c.edited && (e.Reason == Missed || e.Reason == Irreversible) {
+	if c.edited && (e.Reason == Missed || e.Reason == NotRecreated || e.Reason == Irreversible) {
 		c.subject, _ = e.trial.target()
 	}
 	if e.Reason == Failed {
@@ -193,7 +201,7 @@ func (f *findings) newProblem(e evidence, accepted bool) Problem {
 	p := Problem{
 		Reason: e.Reason, Controller: e.controller(), Key: e.request.Key, RequeueAfter: e.poll, Accepted: accepted,
 	}
-	if p.Controller != "" {
+	if p.Took = e.took; p.Controller != "" {
 		p.Quiet = e.request.Quiet()
 	}
 	if e.trial != nil {
@@ -203,9 +211,7 @@ func (f *findings) newProblem(e evidence, accepted bool) Problem {
 	return p
 }
 
-func rank(r Reason) int {
-	return slices.Index([]Reason{Panicked, Missed, Unfinished, Irreversible, Failed}, r)
-}
+func rank(r Reason) int { return slices.Index(reasons, r) }
 
 func compareFindings(a, b Finding) int {
 	return cmp.Or(cmp.Compare(a.Controller, b.Controller), cmp.Compare(a.Kind.Kind, b.Kind.Kind),

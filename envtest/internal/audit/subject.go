@@ -16,16 +16,18 @@ import (
 
 	"github.com/quietwatch/quietwatch/envtest/internal/audit/edits"
 	"github.com/quietwatch/quietwatch/envtest/internal/settle/effect"
+	"github.com/quietwatch/quietwatch/envtest/internal/snapshot"
 	"github.com/quietwatch/quietwatch/internal/object"
 )
 
 // subject is an object under audit.
 type subject struct {
 	effect.Ref
-	cluster   *cluster
-	typed     runtime.Object // nil if the scheme has no Go type for it
-	owned     string         // the name of its controlling owner, if any
-	immutable []edits.Edit   // fields that the API server has called so
+	cluster    *cluster
+	typed      runtime.Object // nil if the scheme has no Go type for it
+	owned      string         // the name of its controlling owner, if any
+	ofWorkload bool           // that owner is one of Kubernetes' workloads
+	immutable  []edits.Edit   // fields that the API server has called so
 }
 
 func newSubject(ctx context.Context, c *cluster, scheme *runtime.Scheme, obj client.Object) (*subject, error) {
@@ -47,7 +49,7 @@ func newSubject(ctx context.Context, c *cluster, scheme *runtime.Scheme, obj cli
 		return nil, fmt.Errorf("%s must exist and be readable: %w", s, err)
 	}
 	if owner := metav1.GetControllerOf(current); owner != nil {
-		s.owned = owner.Name
+		s.owned, s.ofWorkload = owner.Name, snapshot.BelongsToWorkload(current)
 	}
 	// Without the right to write, every edit would count as refused and the audit would find nothing.
 	dryRun := metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quietwatch/quietwatch/envtest/internal/settle"
+	"github.com/quietwatch/quietwatch/envtest/internal/snapshot"
 )
 
 // gracePeriod is how long a failed audit waits for the operator, before it restores an edit and again after.
@@ -45,7 +46,7 @@ func (a *auditor) try(ctx context.Context, act action) error {
 	a.findings.noteWakes(first)
 	found := first.found
 	defer func() { a.findings.add(found...) }()
-	if err != nil || !slices.ContainsFunc(found, a.findings.isNew) {
+	if err != nil || a.findings.stopped() || !slices.ContainsFunc(found, a.findings.isNew) {
 		return err
 	}
 	// Whether a reconciler that compares timestamps has work depends on whether a new second has begun.
@@ -58,7 +59,7 @@ func (a *auditor) try(ctx context.Context, act action) error {
 	if second == nil && (isRefusal(err) || errors.Is(err, errNothingToEdit)) {
 		return nil
 	}
-	if err != nil {
+	if err != nil || a.findings.stopped() {
 		return err
 	}
 	found = confirm(found, second.found)
@@ -105,6 +106,8 @@ func (a *auditor) runTrial(ctx context.Context, act action) (_ *trial, err error
 		return nil, err
 	}
 	t, began, done := &trial{action: act, busy: sets.New[string]()}, time.Now(), false
+	ctx, cancel := a.limit(ctx)
+	defer cancel()
 	t.direct, err = a.tracker.WithoutReconciles(ctx, func() (err error) {
 		done, err = act.do(context.WithoutCancel(ctx))
 		return err
@@ -116,15 +119,55 @@ func (a *auditor) runTrial(ctx context.Context, act action) (_ *trial, err error
 		err = a.judge(ctx, t)
 	}
 	if err == nil {
+		a.checkRecreated(t)
 		err = a.restore(ctx, t)
 	}
 	if t.judgedIn = time.Since(began); err == nil {
 		err = a.cleanUp(ctx, t)
 	}
-	if err != nil {
+	if err != nil && a.noteSlow(ctx, t) {
+		return t, a.abandon(ctx, t, err)
+	} else if err != nil {
 		err = errors.Join(withoutValues(err), a.abandon(ctx, t, err))
 	}
 	return t, err
+}
+
+var errSlow = errors.New("the time limit of one edit has passed")
+
+// limit gives one trial its time limit.
+func (a *auditor) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	a.tracker.TakeSlowest()
+	return context.WithTimeoutCause(ctx, a.EditTimeout, errSlow)
+}
+
+// noteSlow reports whether the time limit has ended the trial, which is nil before the first edit.
+func (a *auditor) noteSlow(ctx context.Context, t *trial) bool {
+	if !errors.Is(context.Cause(ctx), errSlow) {
+		return false
+	}
+	request, took := a.tracker.TakeSlowest()
+	a.findings.add(evidence{Reason: Slow, request: request, trial: t, took: took})
+	return true
+}
+
+// checkRecreated is called once every request has run after a deletion. It looks for a child that is still missing.
+func (a *auditor) checkRecreated(t *trial) {
+	s, path := t.target()
+	missed := slices.ContainsFunc(t.found, func(e evidence) bool { return e.Reason == Missed })
+	if path != "" || s.owned == "" || s.ofWorkload || a.cluster.Latest(s.Ref) != nil || missed {
+		return
+	}
+	for _, request := range a.tracker.Known() {
+		if request.Key.Name == s.owned && (request.Key.Namespace == "" || request.Key.Namespace == s.Key.Namespace) {
+			// Several controllers may serve the owner, or objects of other kinds with its name.
+			if i := slices.IndexFunc(t.direct, func(r settle.Request) bool { return r.Key == request.Key }); i >= 0 {
+				request = t.direct[i]
+			}
+			t.found = append(t.found, evidence{Reason: NotRecreated, request: request, trial: t})
+			return
+		}
+	}
 }
 
 // restore takes the action back, and judges that too, since it changes the same field.
@@ -186,13 +229,13 @@ func panics(runs []settle.Outcome, t *trial) (found []evidence) {
 
 // cleanUp undoes what the operator changed and did not change back. If that does not last, the edit is irreversible.
 func (a *auditor) cleanUp(ctx context.Context, t *trial) error {
-	defer a.cluster.forget()
+	defer a.cluster.Restart()
 	defer func(baseline []Finding) { a.restless = baseline }(slices.Clip(a.restless))
 	restless := a.restless
 	if err := a.cluster.refresh(ctx); err != nil {
 		return err
 	}
-	if len(a.cluster.differences(restless, exactly)) > 0 || a.failingNow().Difference(a.failing).Len() > 0 {
+	if a.cluster.needsUndoing(restless) || a.failingNow().Difference(a.failing).Len() > 0 {
 		_, err := a.tracker.WithoutReconciles(ctx, func() error {
 			err := a.cluster.undo(context.WithoutCancel(ctx), restless)
 			if isRefusal(err) {
@@ -211,7 +254,7 @@ func (a *auditor) cleanUp(ctx context.Context, t *trial) error {
 		return err
 	}
 	a.tracker.TakeOutcomes()
-	if left := a.cluster.differences(restless, withoutClocks); len(left) > 0 {
+	if left := a.cluster.differences(restless, snapshot.WithoutClocks); len(left) > 0 {
 		t.found = append(t.found, evidence{Reason: Irreversible, trial: t, changes: left})
 	}
 	failing := a.failingNow()

@@ -8,118 +8,93 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/envtest/internal/audit/edits"
 	"github.com/quietwatch/quietwatch/envtest/internal/settle"
 	"github.com/quietwatch/quietwatch/envtest/internal/settle/effect"
-	"github.com/quietwatch/quietwatch/internal/object/compare"
+	"github.com/quietwatch/quietwatch/envtest/internal/snapshot"
 )
 
-// maxLeftPaths is how many differences of one object are named.
-const maxLeftPaths = 100
-
-// version is an object as it was before the trial and as it is now. Either is nil if it was absent.
-type version struct {
-	effect.Ref
-	original, current *unstructured.Unstructured
-}
-
-func (c *cluster) touched() (all []version) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for ref, original := range c.original {
-		all = append(all, version{ref, original, c.newest[ref]})
-	}
-	// An owner comes before its dependents, which need its new UID.
-	owners := func(v version) int {
-		if v.original == nil {
-			return 0
-		}
-		return len(v.original.GetOwnerReferences())
-	}
-	slices.SortFunc(all, func(a, b version) int {
-		return cmp.Or(cmp.Compare(owners(a), owners(b)), cmp.Compare(a.Kind.Kind, b.Kind.Kind),
-			effect.CompareKeys(a.Key, b.Key))
-	})
-	return all
-}
-
-// differences returns where the cluster is not as it was before the trial.
-func (c *cluster) differences(restless []Finding, seen view) (changes []settle.Change) {
-	all := c.touched()
+// differences returns where the cluster is not as it was before the trial. What the stand-ins derive from other objects
+// does not count.
+func (c *cluster) differences(restless []Finding, seen snapshot.View) (changes []settle.Change) {
+	all := c.Versions()
 	for _, v := range all {
-		for _, path := range v.differences(all, restless, seen) {
+		for _, path := range differences(all, v, restless, seen) {
 			changes = append(changes, settle.Change{Kind: v.Kind, Object: v.Key, Path: path})
 		}
 	}
 	return changes
 }
 
-// differences leaves out noise, restless paths, and what the API server assigns, also where the operator copied it.
-func (v version) differences(all []version, restless []Finding, seen view) (paths []string) {
-	isRestless := func(path string) bool {
+func differences(all snapshot.Versions, v snapshot.Version, restless []Finding, seen snapshot.View) []string {
+	if v.Derived {
+		return nil
+	}
+	return slices.DeleteFunc(all.Differences(v, seen), func(path string) bool {
 		return slices.ContainsFunc(restless, func(f Finding) bool {
 			named := f.Object == v.Key || f.Object.Name == "" && f.Object.Namespace == v.Key.Namespace
 			return named && f.Kind.GroupKind() == v.Kind.GroupKind() && (f.Path == path || f.Path != "" && covers(f.Path, path))
 		})
-	}
-	switch {
-	case v.original == nil && v.current == nil:
-		return nil
-	case v.original == nil || v.current == nil:
-		return slices.DeleteFunc([]string{""}, isRestless)
-	case v.original.GetResourceVersion() == v.current.GetResourceVersion():
-		return nil
-	}
-	original, current := seen(v.comparable(v.original)), seen(v.comparable(v.current))
-	changes, _ := compare.Changes(original, current, maxLeftPaths)
-	if paths = compare.Texts(changes); len(paths) == 0 {
-		return nil
-	}
-	changes, _ = compare.Changes(renewIdentities(original, all), current, maxLeftPaths)
-	renewed := compare.Texts(changes)
-	return slices.DeleteFunc(paths, func(path string) bool {
-		return !slices.Contains(renewed, path) || isRestless(path) || generationPath.MatchString(path)
 	})
 }
 
-// comparable keeps the node ports of a Service that is still the same object, since a user may have chosen them.
-func (v version) comparable(obj *unstructured.Unstructured) *unstructured.Unstructured {
-	if v.original.GetUID() != v.current.GetUID() {
-		obj = withoutNodePorts(obj)
-	}
-	return withoutAssigned(obj)
+// isLeftOver reports whether a stand-in has made the object during the trial, such as a revision or a claim.
+func isLeftOver(v snapshot.Version) bool { return v.Derived && v.Original == nil && v.Current != nil }
+
+// needsUndoing reports whether undo has anything to do.
+func (c *cluster) needsUndoing(restless []Finding) bool {
+	return len(c.differences(restless, snapshot.Exactly)) > 0 || slices.ContainsFunc(c.Versions(),
+		func(v snapshot.Version) bool { return isLeftOver(v) || v.FellBehind() })
 }
 
 // undo puts back each object that differs. It goes on after an error.
 func (c *cluster) undo(ctx context.Context, restless []Finding) error {
 	var errs []error
-	all := c.touched()
+	all := c.Versions()
 	for _, v := range all {
 		switch {
-		case len(v.differences(all, restless, exactly)) == 0:
-		case v.original == nil:
+		case len(differences(all, v, restless, snapshot.Exactly)) == 0 && !isLeftOver(v):
+		case v.Original == nil:
 			errs = append(errs, c.remove(ctx, v.Ref))
-		case v.current == nil || v.current.GetDeletionTimestamp() != nil && v.original.GetDeletionTimestamp() == nil:
-			errs = append(errs, c.create(ctx, v.Ref, v.original))
+		case v.Current == nil || v.Current.GetDeletionTimestamp() != nil && v.Original.GetDeletionTimestamp() == nil:
+			errs = append(errs, c.create(ctx, v.Ref, v.Original))
 		default:
 			errs = append(errs, c.revert(ctx, v))
 		}
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, c.catchUpGenerations(ctx))...)
 }
 
-func (c *cluster) revert(ctx context.Context, v version) error {
-	original := v.comparable(withOwnerUIDs(v.original, c.newUIDs()))
+// catchUpGenerations does what the object's controller would do, since a test may run none. A generation cannot go
+// back, and an operator takes a status that names an earlier one for an unfinished rollout.
+func (c *cluster) catchUpGenerations(ctx context.Context) error {
+	for _, v := range c.Versions() {
+		if !v.FellBehind() || !c.statusIsSubresource(ctx, v.Ref) {
+			continue
+		}
+		_, err := c.update(ctx, v.Ref, true, func(current *unstructured.Unstructured) *unstructured.Unstructured {
+			observed := current.DeepCopy()
+			_ = unstructured.SetNestedField(observed.Object, current.GetGeneration(), "status", "observedGeneration")
+			return observed
+		})
+		if client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cluster) revert(ctx context.Context, v snapshot.Version) error {
+	original := v.Comparable(snapshot.WithOwnerUIDs(v.Original, c.Versions().NewUIDs()))
 	back := func(current *unstructured.Unstructured) *unstructured.Unstructured {
-		return edits.Undo(current, original, v.comparable(current))
+		return edits.Undo(current, original, v.Comparable(current))
 	}
 	_, err := c.update(ctx, v.Ref, false, back)
-	if isRefusal(err) && v.current.GetUID() != v.original.GetUID() {
+	if isRefusal(err) && v.Current.GetUID() != v.Original.GetUID() {
 		// The operator made it again with another value in an immutable field.
-		return cmp.Or(c.remove(ctx, v.Ref), c.create(ctx, v.Ref, v.original))
+		return cmp.Or(c.remove(ctx, v.Ref), c.create(ctx, v.Ref, v.Original))
 	}
 	if err == nil {
 		_, err = c.update(ctx, v.Ref, true, back)
@@ -132,14 +107,14 @@ func (c *cluster) revert(ctx context.Context, v version) error {
 func (c *cluster) restoreOwners(ctx context.Context) error {
 	applied := func(e metav1.ManagedFieldsEntry) bool { return e.Operation == metav1.ManagedFieldsOperationApply }
 	ours := func(e metav1.ManagedFieldsEntry) bool { return e.Manager == fieldManager }
-	for _, v := range c.touched() {
-		if v.original == nil || v.current == nil || !slices.ContainsFunc(v.original.GetManagedFields(), applied) ||
-			!slices.ContainsFunc(v.current.GetManagedFields(), ours) {
+	for _, v := range c.Versions() {
+		if v.Original == nil || v.Current == nil || !slices.ContainsFunc(v.Original.GetManagedFields(), applied) ||
+			!slices.ContainsFunc(v.Current.GetManagedFields(), ours) {
 			continue
 		}
 		_, err := c.update(ctx, v.Ref, false, func(current *unstructured.Unstructured) *unstructured.Unstructured {
 			restored := current.DeepCopy()
-			restored.SetManagedFields(v.original.GetManagedFields())
+			restored.SetManagedFields(v.Original.GetManagedFields())
 			return restored
 		})
 		if client.IgnoreNotFound(err) != nil {
@@ -149,27 +124,16 @@ func (c *cluster) restoreOwners(ctx context.Context) error {
 	return nil
 }
 
-// newUIDs maps the old UID of each object that was made again to its new one.
-func (c *cluster) newUIDs() map[types.UID]types.UID {
-	uids := map[types.UID]types.UID{}
-	for _, v := range c.touched() {
-		if v.original != nil && v.current != nil {
-			uids[v.original.GetUID()] = v.current.GetUID()
-		}
-	}
-	return uids
-}
-
 // createFrom keeps a Service's addresses and ports if the API server allows that.
 func (c *cluster) createFrom(
 	ctx context.Context, ref effect.Ref, from *unstructured.Unstructured,
 ) (*unstructured.Unstructured, error) {
-	fresh, opts := withOwnerUIDs(from, c.newUIDs()), metav1.CreateOptions{FieldManager: fieldManager}
+	fresh, opts := snapshot.WithOwnerUIDs(from, c.Versions().NewUIDs()), metav1.CreateOptions{FieldManager: fieldManager}
 	fresh.SetResourceVersion("")
 	fresh.SetUID("")
 	created, err := c.resource(ref).Create(ctx, fresh, opts)
 	if isRefusal(err) {
-		return c.resource(ref).Create(ctx, withoutNodePorts(withoutAssigned(fresh)), opts)
+		return c.resource(ref).Create(ctx, snapshot.WithoutNodePorts(snapshot.WithoutAssigned(fresh)), opts)
 	}
 	return created, err
 }

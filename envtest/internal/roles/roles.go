@@ -86,21 +86,43 @@ func (r rights) readFile(file string) (count int, err error) {
 		return 0, err
 	}
 	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data)); ; {
-		var role rbacv1.ClusterRole // A Role has the same fields.
-		switch err := decoder.Decode(&role); {
-		case errors.Is(err, io.EOF):
+		var m manifest
+		if err := decoder.Decode(&m); errors.Is(err, io.EOF) {
 			return count, nil
-		case err != nil:
+		} else if err != nil {
 			return 0, err
-		case role.AggregationRule != nil:
-			return 0, fmt.Errorf("the ClusterRole %q is aggregated from others: pass those instead", role.Name)
-		case role.Kind == "ClusterRole":
-			r[""], count = append(r[""], role.Rules...), count+1
-		case role.Kind == "Role":
-			namespace := cmp.Or(role.Namespace, metav1.NamespaceDefault)
-			r[namespace], count = append(r[namespace], role.Rules...), count+1
+		}
+		n, err := r.add(m)
+		if count += n; err != nil {
+			return 0, err
 		}
 	}
+}
+
+// manifest is a role, or a list such as kubectl get writes. A Role has the fields of a ClusterRole.
+type manifest struct {
+	rbacv1.ClusterRole
+	Items []manifest `json:"items"`
+}
+
+func (r rights) add(m manifest) (count int, _ error) {
+	switch {
+	case m.AggregationRule != nil:
+		return 0, fmt.Errorf("the ClusterRole %q is aggregated from others: pass those instead", m.Name)
+	case m.Kind == "ClusterRole":
+		r[""], count = append(r[""], m.Rules...), 1
+	case m.Kind == "Role":
+		namespace := cmp.Or(m.Namespace, metav1.NamespaceDefault)
+		r[namespace], count = append(r[namespace], m.Rules...), 1
+	}
+	for _, item := range m.Items {
+		item.Kind = cmp.Or(item.Kind, strings.TrimSuffix(m.Kind, "List")) // The API server leaves it out in a RoleList.
+		n, err := r.add(item)
+		if count += n; err != nil {
+			return 0, err
+		}
+	}
+	return count, nil
 }
 
 func grant(ctx context.Context, c kubernetes.Interface, user, namespace string, rules []rbacv1.PolicyRule) error {

@@ -54,6 +54,20 @@ func (t *Tracker) LastEnded() time.Time {
 	return t.lastEnded
 }
 
+// TakeSlowest returns the operator's longest reconcile since the last call, which may still be running. The request is
+// zero if there was none. The caller must be recording.
+func (t *Tracker) TakeSlowest() (slowest Request, took time.Duration) {
+	t.update(func() {
+		r := t.recording
+		for _, outcome := range r.running {
+			r.noteTime(outcome)
+		}
+		slowest, took = r.slowest, r.slowestTook
+		r.slowest, r.slowestTook = Request{}, 0
+	})
+	return slowest, took
+}
+
 // Force runs one request of a settled operator, and returns that reconcile and all that followed from it.
 func (t *Tracker) Force(ctx context.Context, request Request) ([]Outcome, error) {
 	request.queue.Add(reconcile.Request{NamespacedName: request.Key})
@@ -84,7 +98,9 @@ func (t *Tracker) WithoutReconciles(ctx context.Context, write func() error) (wo
 	t.update(func() {
 		for _, q := range t.queues {
 			for req := range q.pending {
-				woken = append(woken, Request{queue: q, Key: req.NamespacedName})
+				if !q.standIn {
+					woken = append(woken, Request{queue: q, Key: req.NamespacedName})
+				}
 			}
 		}
 	})

@@ -44,7 +44,7 @@ func (f *feed) list(ctx context.Context, opts metav1.ListOptions) (runtime.Objec
 		if at, more, err = f.pages.addList(list); err != nil || more {
 			return
 		}
-		i.selectors = metav1.ListOptions{LabelSelector: opts.LabelSelector, FieldSelector: opts.FieldSelector}
+		i.selectors = opts
 		i.received, i.position, i.listedAt, i.proven = f.pages, at, at, at
 		for _, h := range i.handlers {
 			h.expectReplay()

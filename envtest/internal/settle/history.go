@@ -117,10 +117,12 @@ func (i *informer) willHearOf(at revision) bool {
 }
 
 // probe lists what the informer would, without telling it.
-func (i *informer) probe(ctx context.Context, opts metav1.ListOptions) (contents, revision, error) {
+func (i *informer) probe(ctx context.Context, page metav1.ListOptions) (contents, revision, error) {
 	i.tracker.mu.Lock()
-	opts.LabelSelector, opts.FieldSelector = i.selectors.LabelSelector, i.selectors.FieldSelector
+	opts := i.selectors
 	i.tracker.mu.Unlock()
+	opts.ResourceVersion, opts.ResourceVersionMatch = page.ResourceVersion, page.ResourceVersionMatch
+	opts.Limit, opts.Continue = page.Limit, ""
 
 	list, err := i.source.ListWithContext(ctx, opts)
 	if err != nil {

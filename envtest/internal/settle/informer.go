@@ -30,7 +30,7 @@ type informer struct {
 
 	receiving sync.Mutex // keeps events out while a handler joins; taken before the tracker's lock
 
-	selectors metav1.ListOptions // any that the user's own NewInformer adds
+	selectors metav1.ListOptions // of its last list; the user's own NewInformer may add any sort of selector
 	received  contents           // the objects as of position
 	position  revision           // every event up to here has been received
 	proven    revision           // no event lies between position and here

@@ -27,6 +27,7 @@ type queue struct {
 	tracker     *Tracker
 	controller  string
 	gated       bool // by this module's builder
+	standIn     bool // its reconciles are awaited, but are not the operator's
 
 	started, shutDown bool
 	pending           map[reconcile.Request]int // to its priority
@@ -121,7 +122,7 @@ func (q *queue) isHeld(req reconcile.Request, opts priorityqueue.AddOpts) bool {
 		return true
 	}
 	q.retries[req]++
-	return q.retries[req] > harness.AwaitedRetries || q.tracker.unpaced()
+	return q.retries[req] > harness.AwaitedRetries || q.tracker.unpaced() && !q.standIn
 }
 
 func (q *queue) enqueue(req reconcile.Request, priority int) (forward func()) {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -20,6 +21,8 @@ type Outcome struct {
 	Request  Request
 	Panicked bool
 	Effects  []effect.Write
+
+	began time.Time // or when the recording did
 }
 
 // Change mirrors envtest.Change.
@@ -48,8 +51,8 @@ type Recording struct {
 	Unpaced bool
 	// Audit says that the edits come from an audit.
 	Audit bool
-	// OnRun is called as each reconcile begins, and OnWrite after each write of the operator. Either may be nil. They
-	// are called under the tracker's lock.
+	// OnRun is called as each reconcile begins, and OnWrite after each write of the operator or a stand-in. Either may be
+	// nil. They are called under the tracker's lock.
 	OnRun   func()
 	OnWrite func(effect.Write)
 }
@@ -60,6 +63,9 @@ type recording struct {
 	outcomes []*Outcome
 	seen     map[effect.Ref]*unstructured.Unstructured // as a write last left it
 	stored   bool                                      // a write may have caused an event since the operator last settled
+
+	slowest     Request
+	slowestTook time.Duration
 }
 
 // Record notes each reconcile, also one that is running, and judges each write, until stop is called.
@@ -103,10 +109,10 @@ func (t *Tracker) TakeOutcomes() (outcomes []Outcome) {
 }
 
 func (r *recording) begin(q *queue, run *Run) {
-	if r == nil {
+	if r == nil || q.standIn {
 		return
 	}
-	r.running[run] = &Outcome{Run: *run, Request: Request{queue: q, Key: run.Key}}
+	r.running[run] = &Outcome{Run: *run, Request: Request{queue: q, Key: run.Key}, began: time.Now()}
 	if r.outcomes = append(r.outcomes, r.running[run]); r.OnRun != nil {
 		r.OnRun()
 	}
@@ -115,7 +121,14 @@ func (r *recording) begin(q *queue, run *Run) {
 func (r *recording) end(run *Run, panicked bool) {
 	if r != nil && r.running[run] != nil {
 		r.running[run].Run, r.running[run].Panicked = *run, panicked
+		r.noteTime(r.running[run])
 		delete(r.running, run)
+	}
+}
+
+func (r *recording) noteTime(o *Outcome) {
+	if took := time.Since(o.began); took > r.slowestTook {
+		r.slowest, r.slowestTook = o.Request, took
 	}
 }
 
@@ -141,6 +154,26 @@ func (t *Tracker) sendWrite(run *Run, req *http.Request, next http.RoundTripper)
 	if r == nil || run == nil && strings.Contains(req.URL.Path, "/coordination.k8s.io/") {
 		return next.RoundTrip(req)
 	}
+	return t.judge(r, req, next, authors, false)
+}
+
+// sendStandInWrite judges the write only if someone keeps the state of the cluster, because that costs a read.
+func (t *Tracker) sendStandInWrite(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+	var r *recording
+	t.update(func() {
+		if r = t.recording; r != nil {
+			r.stored = true
+		}
+	})
+	if r == nil || r.OnWrite == nil {
+		return next.RoundTrip(req)
+	}
+	return t.judge(r, req, next, nil, true)
+}
+
+func (t *Tracker) judge(
+	r *recording, req *http.Request, next http.RoundTripper, authors []*Outcome, standIn bool,
+) (*http.Response, error) {
 	resp, writes, err := r.Judge.Send(req, next, func(ref effect.Ref) *unstructured.Unstructured {
 		t.mu.Lock()
 		defer t.mu.Unlock()
@@ -149,6 +182,7 @@ func (t *Tracker) sendWrite(run *Run, req *http.Request, next http.RoundTripper)
 	t.update(func() {
 		r.stored = r.stored || err != nil || resp.StatusCode >= http.StatusInternalServerError
 		for _, w := range writes {
+			w.StandIn = standIn
 			if t.noteWrite(w); r.OnWrite != nil {
 				r.OnWrite(w)
 			}

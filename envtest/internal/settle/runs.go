@@ -36,7 +36,9 @@ func (t *Tracker) Controllers() []string {
 	defer t.mu.Unlock()
 	names := make([]string, 0, len(t.queues))
 	for _, q := range t.queues {
-		names = append(names, q.controller)
+		if !q.standIn {
+			names = append(names, q.controller)
+		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
@@ -61,7 +63,9 @@ func (q *queue) recorded(inner reconcile.Reconciler) reconcile.Reconciler {
 				delete(t.running, run)
 				t.recording.end(run, panicked != nil)
 				if _, fromQueue := q.running[req]; fromQueue {
-					q.running[req], q.last[req], t.lastEnded = followUpOf(result, err), *run, time.Now()
+					if q.running[req] = followUpOf(result, err); !q.standIn {
+						q.last[req], t.lastEnded = *run, time.Now()
+					}
 				}
 			})
 			if panicked != nil {
@@ -88,14 +92,23 @@ func (t *Tracker) CountWrites(next http.RoundTripper) http.RoundTripper {
 	return &writeCounter{tracker: t, next: next}
 }
 
+// NoteStandInWrites wraps the transport of the stand-ins.
+func (t *Tracker) NoteStandInWrites(next http.RoundTripper) http.RoundTripper {
+	return &writeCounter{tracker: t, next: next, standIn: true}
+}
+
 type writeCounter struct {
 	tracker *Tracker
+	standIn bool
 	next    http.RoundTripper
 }
 
 func (w *writeCounter) RoundTrip(req *http.Request) (*http.Response, error) {
 	switch req.Method {
 	case http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete:
+		if w.standIn {
+			return w.tracker.sendStandInWrite(req, w.next)
+		}
 		run, _ := req.Context().Value(runKey{w.tracker}).(*Run)
 		if run != nil {
 			w.tracker.update(func() { run.Writes++ })

@@ -3,6 +3,7 @@
 package settle
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -63,9 +64,9 @@ func (t *Tracker) Busy(reason string) (done func()) {
 	})
 }
 
-// Fail ends every present and future Settle with err.
+// Fail ends every present and future Settle with err, unless one has failed already.
 func (t *Tracker) Fail(err error) {
-	t.update(func() { t.failure = err })
+	t.update(func() { t.failure = cmp.Or(t.failure, err) })
 }
 
 // update makes a change under the lock, and wakes whoever waits.

@@ -25,7 +25,7 @@ const (
 )
 
 // Add passes runnable to add. If it is a controller, its queue and its reconciles are tracked from then on.
-func (t *Tracker) Add(runnable manager.Runnable, add func(manager.Runnable) error) error {
+func (t *Tracker) Add(runnable manager.Runnable, standIn bool, add func(manager.Runnable) error) error {
 	c, isUpstream := structIn(controllerPackage, runnable)
 	_, takesRequests := runnable.(controller.Controller)
 	if !isUpstream && !takesRequests {
@@ -48,7 +48,7 @@ func (t *Tracker) Add(runnable manager.Runnable, add func(manager.Runnable) erro
 	}
 
 	q, ownQueue := newQueue(t, *name), *makeQueue
-	*do = q.recorded(*do)
+	q.standIn, *do = standIn, q.recorded(*do)
 	*makeLogger = reportSources(*makeLogger, func(source any) { t.awaitKindSource(*name, source) })
 	*makeQueue = func(name string, limiter rateLimiter) requestQueue {
 		wrap := func(inner requestQueue) requestQueue {

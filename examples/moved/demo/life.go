@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,25 +19,18 @@ const (
 	tick = 15 * time.Second
 )
 
-// life simulates the rest of the cluster for one Site: the Deployment controller, the scheduler, the kubelet, the
-// autoscaler and a person. A bare API server runs none of them.
+// life plays what the stand-ins do not, for one Site: the autoscaler, a readiness probe and a person.
 type life struct {
 	workload
 	client.Client
 	key    client.ObjectKey
 	number int
 	began  time.Time
-
-	started, rolledOut bool
-	ready              int
+	ready  int // how many Pods should be ready
 }
 
 func (l *life) meta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: l.key.Namespace, Name: name}
-}
-
-func (l *life) pod(i int) *corev1.Pod {
-	return &corev1.Pod{ObjectMeta: l.meta(fmt.Sprint(l.key.Name, "-", i))}
 }
 
 // sleepUntil sleeps until a time on the workload's clock. The Sites are spread over one tick.
@@ -69,16 +61,16 @@ func (l *life) play(ctx context.Context) error {
 }
 
 func (l *life) act(ctx context.Context, n, last int) error {
-	if !l.rolledOut {
-		return l.rollOut(ctx)
+	if l.ready == 0 {
+		return l.scaleUp(ctx)
 	}
 	err := l.reportMetrics(ctx, n)
 	// Each Site has a Pod that fails its readiness probe for one tick, and each at another time.
 	switch flap := 5 + l.number%max(last-6, 1); {
 	case n == flap:
-		err = cmp.Or(err, l.setReady(ctx, 1, false))
+		err = cmp.Or(err, l.probe(ctx, corev1.ConditionFalse))
 	case l.ready < pods:
-		err = cmp.Or(err, l.setReady(ctx, 1, true))
+		err = cmp.Or(err, l.probe(ctx, corev1.ConditionTrue))
 	}
 	if n == last && l.number%4 == 0 { // Someone edits a page by hand.
 		page := &corev1.ConfigMap{ObjectMeta: l.meta(l.key.Name)}

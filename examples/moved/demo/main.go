@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	ctrl "sigs.k8s.io/controller-runtime"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/quietwatch/quietwatch/envtest"
 	v1 "github.com/quietwatch/quietwatch/examples/moved/api/v1"
@@ -54,6 +55,16 @@ func compare(ctx context.Context, load workload, ways []way) (tallies []*tally, 
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, env.Stop()) }()
+
+	cluster, err := ctrl.NewManager(env.Config, ctrl.Options{Metrics: metrics.Options{BindAddress: "0"}})
+	if err != nil {
+		return nil, err
+	}
+	if err := envtest.Workloads(cluster); err != nil {
+		return nil, err
+	}
+	stop := start(ctx, cluster)
+	defer func() { err = errors.Join(err, stop()) }()
 
 	group, ctx := errgroup.WithContext(ctx)
 	for _, way := range ways {

@@ -57,6 +57,16 @@ func (c counting) RoundTrip(r *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
+func start(ctx context.Context, mgr ctrl.Manager) (stop func() error) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running errgroup.Group
+	running.Go(func() error { return mgr.Start(ctx) })
+	return func() error {
+		cancel()
+		return running.Wait()
+	}
+}
+
 // run uses a plain manager, since the test harness would release postponed requests at once.
 func (w workload) run(ctx context.Context, env *envtest.Environment, way way, counted *tally) (err error) {
 	namespace, err := env.NewNamespace(ctx)
@@ -83,13 +93,8 @@ func (w workload) run(ctx context.Context, env *envtest.Environment, way way, co
 		return err
 	}
 
-	operating, stop := context.WithCancel(ctx)
-	stopped := make(chan error, 1)
-	go func() { stopped <- mgr.Start(operating) }()
-	defer func() {
-		stop()
-		err = errors.Join(err, <-stopped)
-	}()
+	stop := start(ctx, mgr)
+	defer func() { err = errors.Join(err, stop()) }()
 
 	group, playing := errgroup.WithContext(ctx)
 	lives := make([]*life, w.sites)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -33,17 +34,17 @@ type Collector struct {
 	exited context.Context // its cause says how
 }
 
-// Start runs program against a started plane, and returns once it collects. It keeps its files in dir. If it
-// fails, the program has ended.
+// Start runs program against a started plane, and returns once it collects. It keeps its files in dir, and also
+// runs any more controllers that are named. If it fails, the program has ended.
 func Start(
-	ctx context.Context, program, dir string, line *lifeline.Line, plane *envtest.Environment,
+	ctx context.Context, program, dir string, line *lifeline.Line, plane *envtest.Environment, more ...string,
 ) (*Collector, error) {
 	kubeconfig := filepath.Join(dir, "kubeconfig")
 	if err := os.WriteFile(kubeconfig, plane.KubeConfig, 0o600); err != nil {
 		return nil, err
 	}
 	cmd, err := line.Command(program, "--kubeconfig="+kubeconfig,
-		"--controllers=garbage-collector-controller,namespace-controller",
+		"--controllers="+strings.Join(append(more, "garbage-collector-controller", "namespace-controller"), ","),
 		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=1000")
 	if err != nil {
 		return nil, err

@@ -35,6 +35,8 @@ type Write struct {
 	Before, After *unstructured.Unstructured
 	// Paths are the differences of more than noise. An empty path says that the object came or went.
 	Paths []string
+	// StandIn is true if a stand-in has made it.
+	StandIn bool
 	// Err is why the object could not be read.
 	Err error
 }
@@ -54,12 +56,18 @@ type Judge struct {
 // requestTimeout bounds the judge's requests, since an audit's writes outlast its context.
 const requestTimeout = 30 * time.Second
 
-// NewJudge makes a Judge whose requests are not impersonated: an operator's role seldom lets it edit its own input.
-func NewJudge(cfg *rest.Config, mapper meta.RESTMapper) (*Judge, error) {
+// Unrestricted returns a config that is not impersonated: an operator's role seldom lets it edit its own input.
+func Unrestricted(cfg *rest.Config) *rest.Config {
 	cfg = rest.CopyConfig(cfg)
-	cfg.Impersonate = rest.ImpersonationConfig{}
-	cfg.QPS, cfg.RateLimiter, cfg.Timeout = -1, nil, requestTimeout
+	cfg.Impersonate, cfg.QPS, cfg.RateLimiter = rest.ImpersonationConfig{}, -1, nil
 	cfg.WarningHandler, cfg.WarningHandlerWithContext = nil, rest.NoWarnings{} // They may quote values.
+	return cfg
+}
+
+// NewJudge makes a Judge whose requests are Unrestricted.
+func NewJudge(cfg *rest.Config, mapper meta.RESTMapper) (*Judge, error) {
+	cfg = Unrestricted(cfg)
+	cfg.Timeout = requestTimeout
 	server, _, err := rest.DefaultServerUrlFor(cfg)
 	if err != nil {
 		return nil, err

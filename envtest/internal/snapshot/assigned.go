@@ -1,4 +1,4 @@
-package audit
+package snapshot
 
 import (
 	"cmp"
@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// withoutAssigned returns a copy without the fields to which the API server gives a new value at each creation.
-func withoutAssigned(obj *unstructured.Unstructured) *unstructured.Unstructured {
+// WithoutAssigned returns a copy without the fields to which Kubernetes gives a new value at each creation or rollout.
+func WithoutAssigned(obj *unstructured.Unstructured) *unstructured.Unstructured {
 	obj = obj.DeepCopy()
 	remove := func(fields ...string) { unstructured.RemoveNestedField(obj.Object, fields...) }
 	remove("metadata", "uid")
@@ -22,6 +22,11 @@ func withoutAssigned(obj *unstructured.Unstructured) *unstructured.Unstructured 
 		if spec["clusterIP"] != "None" {
 			remove("spec", "clusterIP")
 			remove("spec", "clusterIPs")
+		}
+	case "Deployment.apps":
+		remove("metadata", "annotations", "deployment.kubernetes.io/revision")
+		if len(obj.GetAnnotations()) == 0 {
+			remove("metadata", "annotations")
 		}
 	case "Job.batch":
 		if spec["manualSelector"] == true {
@@ -36,7 +41,8 @@ func withoutAssigned(obj *unstructured.Unstructured) *unstructured.Unstructured 
 	return obj
 }
 
-func withoutNodePorts(obj *unstructured.Unstructured) *unstructured.Unstructured {
+// WithoutNodePorts returns a Service without the ports that the API server may have chosen.
+func WithoutNodePorts(obj *unstructured.Unstructured) *unstructured.Unstructured {
 	if obj.GroupVersionKind().GroupKind().String() != "Service" {
 		return obj
 	}
@@ -57,17 +63,20 @@ var (
 	clockText      = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?|(?i:generation)\W{0,3}\d+`)
 )
 
-// view is how an object is seen in a comparison. It may change its argument.
-type view func(*unstructured.Unstructured) *unstructured.Unstructured
+// View is how an object is seen in a comparison. It may change its argument.
+type View func(*unstructured.Unstructured) *unstructured.Unstructured
 
-func exactly(obj *unstructured.Unstructured) *unstructured.Unstructured { return obj }
+// Exactly leaves an object as it is.
+func Exactly(obj *unstructured.Unstructured) *unstructured.Unstructured { return obj }
 
-func withoutClocks(obj *unstructured.Unstructured) *unstructured.Unstructured {
+// WithoutClocks takes times and generations out of its texts.
+func WithoutClocks(obj *unstructured.Unstructured) *unstructured.Unstructured {
 	replaceTexts(obj.Object, func(text string) string { return clockText.ReplaceAllLiteralString(text, "") })
 	return obj
 }
 
-func withOwnerUIDs(obj *unstructured.Unstructured, replacements map[types.UID]types.UID) *unstructured.Unstructured {
+// WithOwnerUIDs returns a copy whose owners have other UIDs.
+func WithOwnerUIDs(obj *unstructured.Unstructured, replacements map[types.UID]types.UID) *unstructured.Unstructured {
 	obj = obj.DeepCopy()
 	owners := obj.GetOwnerReferences()
 	for i := range owners {
@@ -79,15 +88,15 @@ func withOwnerUIDs(obj *unstructured.Unstructured, replacements map[types.UID]ty
 
 // renewIdentities returns a copy in which each text that was an object's UID, resourceVersion or cluster IP has that
 // object's present one. Operators copy those into annotations and status.
-func renewIdentities(obj *unstructured.Unstructured, all []version) *unstructured.Unstructured {
+func (all Versions) renewIdentities(obj *unstructured.Unstructured) *unstructured.Unstructured {
 	var pairs []string
 	for _, v := range all {
-		if v.original == nil || v.current == nil {
+		if v.Original == nil || v.Current == nil {
 			continue
 		}
 		for _, field := range [][]string{{"metadata", "uid"}, {"metadata", "resourceVersion"}, {"spec", "clusterIP"}} {
-			before, _, _ := unstructured.NestedString(v.original.Object, field...)
-			if after, _, _ := unstructured.NestedString(v.current.Object, field...); before != "" && before != after {
+			before, _, _ := unstructured.NestedString(v.Original.Object, field...)
+			if after, _, _ := unstructured.NestedString(v.Current.Object, field...); before != "" && before != after {
 				pairs = append(pairs, before, after)
 			}
 		}
