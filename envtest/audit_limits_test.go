@@ -70,6 +70,14 @@ var _ = Describe("An audit", func() {
 		Expect([]int{len(revisions.Items), len(claims.Items), len(podNames(ctx))}).To(Equal([]int{1, 2, 2}))
 	})
 
+	It("replaces a workload whose counter may only rise", func(ctx SpecContext) {
+		op, _ := database(ctx, envtest.Workloads, envtest.GarbageCollector)
+		set := current(ctx, webStatefulSet())
+		report := must(op.AuditWith(ctx, envtest.AuditOptions{Skip: []envtest.Match{{Path: "spec"}}}, set))
+		Expect(report).To(envtest.MissNothing())
+		Expect(current(ctx, webStatefulSet()).Status).To(Equal(set.Status))
+	})
+
 	It("stops at a slow reconcile, names it, and says what it has left out", func(ctx SpecContext) {
 		s := newShop(ctx, func(ctx context.Context, now shop) (ctrl.Result, error) {
 			if now.parent.Data["replicas"] != "3" {

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,7 +67,10 @@ func (e *fieldEdit) undo(ctx context.Context) error {
 	if err == nil && !e.edit.InStatus() && compare.Status.Differs(e.before, e.after) {
 		_, err = e.cluster.update(ctx, e.Ref, true, undo)
 	}
-	if apierrors.IsNotFound(err) {
+	// A workload has counters that may only rise. Nothing outside the cluster depends on it, so it can be replaced.
+	if isRefusal(err) && (e.Kind.Group == "apps" || e.Kind.Group == "batch") {
+		err = cmp.Or(e.cluster.remove(ctx, e.Ref), e.cluster.create(ctx, e.Ref, e.before))
+	} else if apierrors.IsNotFound(err) {
 		err = e.cluster.create(ctx, e.Ref, e.before)
 	}
 	return notRestored(err)

@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -15,8 +16,8 @@ import (
 type revisionData struct {
 	Spec struct {
 		Template struct {
-			Patch string `json:"$patch"`
-			corev1.PodTemplateSpec
+			Patch                  string `json:"$patch"`
+			corev1.PodTemplateSpec `json:",inline"`
 		} `json:"template"`
 	} `json:"spec"`
 }
@@ -65,7 +66,12 @@ func (c *cluster) revise(
 		Namespace: owner.GetNamespace(), Name: name, OwnerReferences: c.controlledBy(owner),
 		Labels: merged(template.Labels, map[string]string{label: hash}), Annotations: merged(owner.GetAnnotations()),
 	}}
-	if revision.Data.Raw, err = json.Marshal(data); err != nil {
+	// The server compares the bytes of the data in an update, and a client without Go types sends the keys sorted.
+	sorted, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&data)
+	if err == nil {
+		revision.Data.Raw, err = json.Marshal(sorted)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return append(h, revision), c.Create(ctx, revision)
