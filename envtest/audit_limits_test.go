@@ -9,8 +9,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,10 +28,6 @@ var _ = Describe("An audit", func() {
 		Expect(ctrl.NewControllerManagedBy(op.Manager).For(w).Owns(&appsv1.StatefulSet{}).
 			Complete(onWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
 				set, token := webStatefulSet(), secret("login")
-				set.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{{ObjectMeta: ctrl.ObjectMeta{Name: "data"}}}
-				claim := &set.Spec.VolumeClaimTemplates[0].Spec
-				claim.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
-				claim.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
 				if _, err := ctrl.CreateOrUpdate(ctx, c, set, func() error {
 					set.Spec.Replicas = ptr.To(min(int32(w.Spec.Size), 3))
 					set.Spec.Template.Annotations = map[string]string{"flags": fmt.Sprint(w.Spec.Flags)}
@@ -76,6 +72,24 @@ var _ = Describe("An audit", func() {
 		report := must(op.AuditWith(ctx, envtest.AuditOptions{Skip: []envtest.Match{{Path: "spec"}}}, set))
 		Expect(report).To(envtest.MissNothing())
 		Expect(current(ctx, webStatefulSet()).Status).To(Equal(set.Status))
+	})
+
+	It("restores a Job that the test has ended, and a Pod that may only gain tolerations", func(ctx SpecContext) {
+		op, w := newWidgetOperator(), newWidget(ctx, testapi.Spec{})
+		Expect(ctrl.NewControllerManagedBy(op.Manager).For(w).Owns(&batchv1.Job{}).
+			Complete(onWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
+				job := oneJob()
+				return errors.Join(ctrl.SetControllerReference(w, job, c.Scheme()), client.IgnoreAlreadyExists(c.Create(ctx, job)))
+			}))).To(Succeed())
+		Expect(errors.Join(op.AddStandIns(envtest.Workloads, envtest.GarbageCollector), op.Start(ctx))).To(Succeed())
+		pod := &corev1.Pod{ObjectMeta: configMap(podNames(ctx)[0]).ObjectMeta}
+		must(op.EditStatus(ctx, pod, func() { pod.Status.Phase = corev1.PodSucceeded }))
+		bare := &corev1.Pod{ObjectMeta: configMap("bare").ObjectMeta, Spec: podTemplate().Spec}
+		must(op.Create(ctx, bare))
+
+		opts := envtest.AuditOptions{Deletions: true, Skip: []envtest.Match{{Path: "status"}, {Path: "spec.template"}}}
+		Expect(op.AuditWith(ctx, opts, w, oneJob(), bare)).To(envtest.MissNothing())
+		Expect(current(ctx, oneJob()).Status.Succeeded).To(BeEquivalentTo(1))
 	})
 
 	It("stops at a slow reconcile, names it, and says what it has left out", func(ctx SpecContext) {

@@ -156,7 +156,11 @@ func (p explained) unfinishedAdvice() string {
 	if p.Quiet {
 		fix = "remove the rule from the watch of the object that it writes"
 	}
-	return "It needs a second run. Finish in one reconcile, return a RequeueAfter, or " + fix + "."
+	advice := "It needs a second run. Finish in one reconcile, return a RequeueAfter, or " + fix + "."
+	if len(p.Edits) == 0 {
+		advice += " It may also have missed a change before the audit began, for lack of a watch."
+	}
+	return advice
 }
 
 func (p explained) irreversible(request, key, after string) []string {

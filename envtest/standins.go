@@ -19,7 +19,7 @@ type StandIn func(manager.Manager) error
 
 // Workloads makes Deployments, StatefulSets and DaemonSets roll out at once, with the status, revisions, ReplicaSets,
 // Pods and claims that the real controllers would leave. Their names are the same in every run. Pods become running and
-// ready, and terminating ones go. Jobs become active, and end only when the test ends their Pods or sets their status.
+// ready, and terminating ones go. Jobs become active, and end only when the test ends their Pods.
 //
 // A status that a test or an audit has set stays until the object's spec changes.
 func Workloads(mgr manager.Manager) error { return standin.Workloads(mgr) }

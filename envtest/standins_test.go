@@ -13,6 +13,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -45,7 +46,21 @@ func webStatefulSet() *appsv1.StatefulSet {
 	like := webDeployment(namespace)
 	return &appsv1.StatefulSet{ObjectMeta: like.ObjectMeta, Spec: appsv1.StatefulSetSpec{
 		Replicas: like.Spec.Replicas, Template: like.Spec.Template, Selector: like.Spec.Selector,
+		VolumeClaimTemplates: []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data"},
+			Spec: corev1.PersistentVolumeClaimSpec{
+				AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+				Resources: corev1.VolumeResourceRequirements{
+					Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")},
+				},
+			},
+		}},
 	}}
+}
+
+func oneJob() *batchv1.Job {
+	job := &batchv1.Job{Spec: batchv1.JobSpec{Template: podTemplate(), BackoffLimit: ptr.To[int32](0)}}
+	job.Namespace, job.Name, job.Spec.Template.Spec.RestartPolicy = namespace, "once", corev1.RestartPolicyNever
+	return job
 }
 
 func current[T client.Object](ctx context.Context, obj T) T {
@@ -132,10 +147,20 @@ var _ = Describe("Stand-ins", func() {
 		Expect(current(ctx, set).Status.ReadyReplicas).To(BeEquivalentTo(2))
 	})
 
+	It("give a StatefulSet's new Pod a new claim, if the old one was deleted", func(ctx SpecContext) {
+		op := plain(ctx, envtest.Workloads)
+		must(op.Create(ctx, webStatefulSet()))
+		for range 4 {
+			claim := current(ctx, &corev1.PersistentVolumeClaim{ObjectMeta: configMap("data-web-0").ObjectMeta})
+			old := claim.UID
+			must(op.Delete(ctx, claim))
+			must(op.Delete(ctx, &corev1.Pod{ObjectMeta: configMap("web-0").ObjectMeta}))
+			Expect(current(ctx, claim).UID).NotTo(Equal(old))
+		}
+	})
+
 	It("keep a Job active until its Pod ends", func(ctx SpecContext) {
-		op, job := plain(ctx, envtest.Workloads), &batchv1.Job{Spec: batchv1.JobSpec{Template: podTemplate()}}
-		job.Namespace, job.Name, job.Spec.BackoffLimit = namespace, "once", ptr.To[int32](0)
-		job.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyNever
+		op, job := plain(ctx, envtest.Workloads), oneJob()
 		must(op.Create(ctx, job))
 		must(op.Advance(ctx, time.Hour))
 		Expect(current(ctx, job).Status).To(And(HaveField("Active", int32(1)), HaveField("Conditions", BeEmpty())))

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,9 +66,9 @@ func (e *fieldEdit) undo(ctx context.Context) error {
 	if err == nil && !e.edit.InStatus() && compare.Status.Differs(e.before, e.after) {
 		_, err = e.cluster.update(ctx, e.Ref, true, undo)
 	}
-	// A workload has counters that may only rise. Nothing outside the cluster depends on it, so it can be replaced.
-	if isRefusal(err) && (e.Kind.Group == "apps" || e.Kind.Group == "batch") {
-		err = cmp.Or(e.cluster.remove(ctx, e.Ref), e.cluster.create(ctx, e.Ref, e.before))
+	// A workload has fields that may only grow. Nothing outside the cluster depends on it, so it can be replaced.
+	if isRefusal(err) && (e.Kind.Group == "apps" || e.Kind.Group == "batch" || e.Kind.GroupKind().String() == "Pod") {
+		err = e.cluster.replace(ctx, e.Ref, e.before)
 	} else if apierrors.IsNotFound(err) {
 		err = e.cluster.create(ctx, e.Ref, e.before)
 	}

@@ -168,6 +168,10 @@ func (c *cluster) remove(ctx context.Context, ref effect.Ref) error {
 	return err
 }
 
+func (c *cluster) replace(ctx context.Context, ref effect.Ref, with *unstructured.Unstructured) error {
+	return cmp.Or(c.remove(ctx, ref), c.create(ctx, ref, with))
+}
+
 // create makes an object again from a copy, unless it is there. Its dependents then get its new UID.
 func (c *cluster) create(ctx context.Context, ref effect.Ref, from *unstructured.Unstructured) error {
 	current, err := c.get(ctx, ref)

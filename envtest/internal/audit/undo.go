@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"github.com/quietwatch/quietwatch/envtest/internal/settle"
 	"github.com/quietwatch/quietwatch/envtest/internal/settle/effect"
 	"github.com/quietwatch/quietwatch/envtest/internal/snapshot"
+	"github.com/quietwatch/quietwatch/envtest/internal/standin"
 )
 
 // differences returns where the cluster is not as it was before the trial. What the stand-ins derive from other objects
@@ -43,10 +43,17 @@ func differences(all snapshot.Versions, v snapshot.Version, restless []Finding, 
 // isLeftOver reports whether a stand-in has made the object during the trial, such as a revision or a claim.
 func isLeftOver(v snapshot.Version) bool { return v.Derived && v.Original == nil && v.Current != nil }
 
+// lostItsStatus reports whether a stand-in has replaced an object whose status the test had set, such as an unready
+// Pod.
+func lostItsStatus(v snapshot.Version) bool {
+	return v.Derived && v.Original != nil && (v.Current == nil || v.Original.GetUID() != v.Current.GetUID()) &&
+		standin.SetByOthers(v.Original)
+}
+
 // needsUndoing reports whether undo has anything to do.
 func (c *cluster) needsUndoing(restless []Finding) bool {
 	return len(c.differences(restless, snapshot.Exactly)) > 0 || slices.ContainsFunc(c.Versions(),
-		func(v snapshot.Version) bool { return isLeftOver(v) || v.FellBehind() })
+		func(v snapshot.Version) bool { return isLeftOver(v) || lostItsStatus(v) || v.FellBehind() })
 }
 
 // undo puts back each object that differs. It goes on after an error.
@@ -55,6 +62,8 @@ func (c *cluster) undo(ctx context.Context, restless []Finding) error {
 	all := c.Versions()
 	for _, v := range all {
 		switch {
+		case lostItsStatus(v):
+			errs = append(errs, c.replace(ctx, v.Ref, v.Original))
 		case len(differences(all, v, restless, snapshot.Exactly)) == 0 && !isLeftOver(v):
 		case v.Original == nil:
 			errs = append(errs, c.remove(ctx, v.Ref))
@@ -92,12 +101,12 @@ func (c *cluster) revert(ctx context.Context, v snapshot.Version) error {
 		return edits.Undo(current, original, v.Comparable(current))
 	}
 	_, err := c.update(ctx, v.Ref, false, back)
-	if isRefusal(err) && v.Current.GetUID() != v.Original.GetUID() {
-		// The operator made it again with another value in an immutable field.
-		return cmp.Or(c.remove(ctx, v.Ref), c.create(ctx, v.Ref, v.Original))
-	}
 	if err == nil {
 		_, err = c.update(ctx, v.Ref, true, back)
+	}
+	if isRefusal(err) && v.Current.GetUID() != v.Original.GetUID() {
+		// It was made again with another value in an immutable field, such as the start time of a Job.
+		return c.replace(ctx, v.Ref, v.Original)
 	}
 	return err
 }

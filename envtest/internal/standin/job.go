@@ -25,6 +25,7 @@ func (c *cluster) syncJob(ctx context.Context, job *batchv1.Job) error {
 	if err != nil {
 		return err
 	}
+	all = c.withEnded(job, all)
 	inPhase := func(phase corev1.PodPhase) func(*corev1.Pod) bool {
 		return func(pod *corev1.Pod) bool { return pod.Status.Phase == phase }
 	}
@@ -82,6 +83,19 @@ func (c *cluster) syncJob(ctx context.Context, job *batchv1.Job) error {
 	status.Active, status.Ready, status.Terminating = wanted, ptr.To(count(active[:wanted], isReady)), ptr.To[int32](0)
 	status.UncountedTerminatedPods = &batchv1.UncountedTerminatedPods{}
 	return report(ctx, c, job, &job.Status, job.Generation, status)
+}
+
+// withEnded adds the Pods that have ended and were deleted since. They still count.
+func (c *cluster) withEnded(job *batchv1.Job, pods []*corev1.Pod) []*corev1.Pod {
+	known, _ := c.ended.Get(job.UID)
+	earlier, _ := known.([]*corev1.Pod)
+	for _, old := range earlier {
+		if !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.UID == old.UID }) {
+			pods = append(pods, old)
+		}
+	}
+	c.ended.Add(job.UID, slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !hasEnded(pod) }))
+	return pods
 }
 
 func holds(status batchv1.JobStatus, kind batchv1.JobConditionType) bool {

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -29,9 +30,22 @@ const (
 )
 
 func (c *cluster) addKubelet(mgr manager.Manager) error {
-	return errors.Join(named(mgr, &corev1.Pod{}).Complete(syncing(c, c.syncPod)),
+	return errors.Join(
+		named(mgr, &corev1.Pod{}).Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(c.unscheduled)).
+			Complete(syncing(c, c.syncPod)),
 		named(mgr, &corev1.PersistentVolumeClaim{}).Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(claimsOf)).
 			Complete(syncing(c, c.syncClaim)))
+}
+
+func (c *cluster) unscheduled(ctx context.Context, _ client.Object) (requests []reconcile.Request) {
+	var pods corev1.PodList
+	_ = c.cache.List(ctx, &pods) // Until it has synced, its own first list wakes them.
+	for _, pod := range pods.Items {
+		if pod.Spec.NodeName == "" {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&pod)})
+		}
+	}
+	return requests
 }
 
 // nodesFor returns the names of the Nodes on which a Pod may run, sorted.
@@ -66,11 +80,18 @@ func (c *cluster) launch(ctx context.Context, pod *corev1.Pod) (created bool, _ 
 	return true, c.syncPod(ctx, pod)
 }
 
-// launchNamed gives a new Pod the first of its generated names that is free.
+func (c *cluster) namesUsedBy(owner types.UID) int {
+	known, _ := c.named.Get(owner)
+	n, _ := known.(int)
+	return n
+}
+
+// launchNamed gives a new Pod the next of its owner's generated names. A replacement never has the old name.
 func (c *cluster) launchNamed(ctx context.Context, like *corev1.Pod, taken []*corev1.Pod) (*corev1.Pod, error) {
-	for n := 0; ; n++ {
-		pod := like.DeepCopy()
+	for owner := like.OwnerReferences[0].UID; ; {
+		pod, n := like.DeepCopy(), c.namesUsedBy(owner)
 		pod.Name = generatedName(pod.GenerateName, n)
+		c.named.Add(owner, n+1)
 		if slices.ContainsFunc(taken, func(other *corev1.Pod) bool { return other.Name == pod.Name }) {
 			continue
 		}
@@ -93,7 +114,7 @@ func (c *cluster) syncPod(ctx context.Context, pod *corev1.Pod) error {
 	if seen && known == images || len(pod.Spec.SchedulingGates) > 0 || hasEnded(pod) {
 		return nil
 	}
-	if !seen && (setByOthers(pod) && !onlyScheduled(pod) || pod.Status.Phase == corev1.PodRunning) {
+	if !seen && (SetByOthers(pod) && !onlyScheduled(pod) || pod.Status.Phase == corev1.PodRunning) {
 		c.started.Add(pod.UID, images)
 		return nil
 	}
@@ -200,7 +221,7 @@ func (c *cluster) syncClaim(ctx context.Context, claim *corev1.PersistentVolumeC
 	if !object.Terminating(claim) {
 		sized := hashOf(claim.Spec.Resources.Requests)
 		known, seen := c.started.Get(claim.UID)
-		if seen && known != sized || !seen && !setByOthers(claim) && claim.Status.Phase != corev1.ClaimBound {
+		if seen && known != sized || !seen && !SetByOthers(claim) && claim.Status.Phase != corev1.ClaimBound {
 			claim.Status.Phase, claim.Status.AccessModes = corev1.ClaimBound, claim.Spec.AccessModes
 			claim.Status.Capacity = claim.Spec.Resources.Requests
 			if err := c.Status().Update(ctx, claim); err != nil {

@@ -127,7 +127,7 @@ func report[S any](ctx context.Context, c *cluster, obj client.Object, stored *S
 		known, seen := c.statuses.Get(obj.GetUID())
 		last, _ := known.(lastStatus)
 		if seen && last.generation == obj.GetGeneration() && last.hash != hashOf(*stored) ||
-			!seen && observed == obj.GetGeneration() && setByOthers(obj) {
+			!seen && observed == obj.GetGeneration() && SetByOthers(obj) {
 			return nil
 		}
 		*stored = status
@@ -139,8 +139,8 @@ func report[S any](ctx context.Context, c *cluster, obj client.Object, stored *S
 	return nil
 }
 
-// setByOthers is for an object that an earlier stand-in may have served.
-func setByOthers(obj client.Object) bool {
+// SetByOthers reports whether anyone but a stand-in has written the status.
+func SetByOthers(obj client.Object) bool {
 	return slices.ContainsFunc(obj.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
 		return e.Subresource == "status" && e.Manager != fieldManager
 	})

@@ -37,12 +37,13 @@ func (c *cluster) syncReplicaSet(ctx context.Context, set *appsv1.ReplicaSet) er
 		all, pods = append(all, pod), append(pods, pod)
 	}
 	// Those that are not ready go first, and then those that were named last.
+	names := c.namesUsedBy(set.UID) + len(all)
 	rank := func(pod *corev1.Pod) (n int) {
-		for n < len(all) && generatedName(set.Name+"-", n) != pod.Name {
+		for n < names && generatedName(set.Name+"-", n) != pod.Name {
 			n++
 		}
 		if !isReady(pod) {
-			n += len(all) + 1
+			n += names + 1
 		}
 		return n
 	}

@@ -125,6 +125,9 @@ func (c *cluster) ensureClaims(ctx context.Context, set *appsv1.StatefulSet, pod
 		key := client.ObjectKey{Namespace: set.Namespace, Name: template.Name + "-" + pod}
 		claim := &corev1.PersistentVolumeClaim{}
 		err := c.Get(ctx, key, claim)
+		if err == nil && create && object.Terminating(claim) { // It must go before a new Pod holds it again.
+			err = cmp.Or(c.syncClaim(ctx, claim), c.Get(ctx, key, claim))
+		}
 		switch owned := metav1.IsControlledBy(claim, set); {
 		case client.IgnoreNotFound(err) != nil:
 		case err != nil && create:

@@ -42,6 +42,8 @@ type cluster struct {
 	turn     sync.Mutex
 	statuses *lru.Cache // UID to lastStatus
 	started  *lru.Cache // the UID of a Pod to its images, and of a claim to its size
+	named    *lru.Cache // the UID of an owner to how many names its Pods have used
+	ended    *lru.Cache // the UID of a Job to its Pods that have ended
 }
 
 func newCluster(mgr manager.Manager) (*cluster, error) {
@@ -62,7 +64,8 @@ func newCluster(mgr manager.Manager) (*cluster, error) {
 	}
 	return &cluster{
 		Client: client.WithFieldOwner(live, fieldManager), cache: mgr.GetCache(),
-		statuses: lru.New(remembered), started: lru.New(remembered),
+		statuses: lru.New(remembered), started: lru.New(remembered), named: lru.New(remembered),
+		ended: lru.New(remembered),
 	}, nil
 }
 
