@@ -26,7 +26,7 @@ endif
 
 .DEFAULT_GOAL := help
 .PHONY: help lint test test-newest test-install apidiff demo demo-newest soak simulate chaos stress generate bench screenshot fuzz
-.PHONY: test-alerts golangci-lint controller-gen apidiff-tool benchstat
+.PHONY: explore test-alerts golangci-lint controller-gen apidiff-tool benchstat
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -81,6 +81,10 @@ soak: ## Compare this builder with upstream's through 200 seeds of random edits 
 
 simulate: ## Run package external through every sequence of four main faults, and of three faults of every kind
 	$(SIMULATE) -count=1 -timeout 2h -v -main-faults 4 -all-faults 3 -seeds 20000
+
+explore: ## Try every fault on the planted bugs and on the five examples; COUNT=20 repeats the examples
+	go test ./envtest/internal/explore -count=1 -timeout 30m -whole
+	go test -tags explore -run Explore -count=$(or $(COUNT),1) -timeout 2h ./examples/...
 
 chaos: ## Kill an operator 50 times as it creates 1,000 buckets, and count duplicates and leaks
 	@go run ./examples/buckets/chaos

@@ -39,9 +39,9 @@ type Options struct {
 	// It has no effect on binaries from $KUBEBUILDER_ASSETS.
 	KubernetesVersion string
 	// GarbageCollection runs kube-controller-manager's garbage collector and namespace controller, so that deleting
-	// an owner deletes its children, and a namespace really goes. Operator.During does not wait for them, as it does
-	// for the stand-in [GarbageCollector]. The binary
-	// is $TEST_ASSET_KUBE_CONTROLLER_MANAGER, else the one beside kube-apiserver.
+	// an owner deletes its children, and a namespace really goes. Operator.During does not wait for them, as it does for
+	// the stand-in [GarbageCollector]. The binary is $TEST_ASSET_KUBE_CONTROLLER_MANAGER, else the one beside
+	// kube-apiserver.
 	GarbageCollection bool
 	// Configure may change anything before the start, such as webhooks and API server flags.
 	Configure func(*upstream.Environment)
@@ -56,6 +56,9 @@ type Environment struct {
 
 	webhooks webhook.Options
 	stop     func() error
+	// private is true if the harness has started the server, and no other process writes to it.
+	private   bool
+	exploring sync.Mutex
 }
 
 // Start starts kube-apiserver and etcd, and installs the CRDs. If it fails, nothing is left running. On Linux,
@@ -80,7 +83,7 @@ func Start(ctx context.Context, opts Options) (*Environment, error) {
 		env.webhooks = webhook.Options{
 			Host: hooks.LocalServingHost, Port: hooks.LocalServingPort, CertDir: hooks.LocalServingCertDir,
 		}
-		env.Config = plane.Config
+		env.Config, env.private = plane.Config, !process.UsesExistingCluster(plane) && !opts.GarbageCollection
 		env.Client, err = client.New(env.Config, client.Options{Scheme: plane.Scheme})
 	}
 	if !errors.Is(err, ctx.Err()) {

@@ -5,20 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"sync"
 	"time"
 
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
-	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/quietwatch/quietwatch/envtest/internal/settle"
 	"github.com/quietwatch/quietwatch/envtest/internal/settle/effect"
-	"github.com/quietwatch/quietwatch/internal/harness"
 )
 
 // stopTimeout is longer than a manager's default grace period.
@@ -29,12 +24,12 @@ type Operator struct {
 	// Manager is where to set controllers up. Start it with the Operator's Start, not its own.
 	Manager manager.Manager
 
-	tracker    *settle.Tracker
-	judge      *effect.Judge
-	admin      *rest.Config            // without impersonation
-	client     client.Client           // likewise
-	namespaces map[string]cache.Config // nil for all
-	step       sync.Mutex              // held throughout a step
+	tracker     *settle.Tracker
+	judge       *effect.Judge
+	admin       *rest.Config  // without impersonation
+	client      client.Client // likewise
+	forStandIns manager.Options
+	step        sync.Mutex // held throughout a step
 
 	mu       sync.Mutex
 	standIns manager.Manager    // nil if there are none
@@ -51,47 +46,22 @@ func NewOperator(cfg *rest.Config, opts manager.Options) (*Operator, error) {
 	if cfg == nil {
 		return nil, errors.New("envtest: NewOperator: the config is nil: pass the Environment's Config")
 	}
-	tracker := settle.NewTracker()
-
-	given, namespaces := cfg, namespacesOf(opts.Cache)
-	cfg = rest.CopyConfig(cfg)
-	cfg.Wrap(tracker.CountWrites)
-	if own := opts.Client.HTTPClient; own != nil {
-		counted := *own
-		counted.Transport = tracker.CountWrites(cmp.Or(own.Transport, http.DefaultTransport))
-		opts.Client.HTTPClient = &counted
-	}
-	opts.Metrics.BindAddress = cmp.Or(opts.Metrics.BindAddress, "0")
-	opts.Controller.SkipNameValidation = cmp.Or(opts.Controller.SkipNameValidation, ptr.To(true))
-	kinds := cmp.Or(opts.Cache.Scheme, opts.Scheme, scheme.Scheme)
-	opts.Cache.NewInformer = tracker.Informers(kinds, opts.Cache.NewInformer)
-	base := opts.BaseContext
-	if base == nil {
-		base = context.Background
-	}
-	opts.BaseContext = func() context.Context { return harness.Into(base(), tracker) }
-
-	mgr, err := manager.New(cfg, opts)
-	if err == nil {
-		err = mgr.Add(lifetime{tracker, tracker.Busy("the manager to start its cache")})
-	}
+	tracker, forStandIns := settle.NewTracker(), settle.StandInOptions(opts)
+	mgr, err := tracker.NewManager(cfg, opts, false)
 	if err != nil {
 		return nil, fmt.Errorf("envtest: making the manager: %w", err)
 	}
-	judge, err := effect.NewJudge(given, mgr.GetRESTMapper())
+	judge, err := effect.NewJudge(cfg, mgr.GetRESTMapper())
 	if err != nil {
 		return nil, fmt.Errorf("envtest: %w", err)
 	}
-	admin := effect.Unrestricted(given)
+	admin := effect.Unrestricted(cfg)
 	live, err := client.New(admin, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
 		return nil, fmt.Errorf("envtest: %w", err)
 	}
 	return &Operator{
-		Manager: &observedManager{Manager: mgr, tracker: tracker},
-		tracker: tracker,
-		judge:   judge,
-		admin:   admin, client: live, namespaces: namespaces,
+		Manager: mgr, tracker: tracker, judge: judge, admin: admin, client: live, forStandIns: forStandIns,
 		stopped: make(chan struct{}),
 	}, nil
 }

@@ -3,11 +3,7 @@ package envtest
 import (
 	"errors"
 	"fmt"
-	"maps"
 
-	"k8s.io/client-go/rest"
-	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/quietwatch/quietwatch/envtest/internal/standin"
@@ -44,7 +40,7 @@ func (o *Operator) AddStandIns(standIns ...StandIn) (err error) {
 			return fmt.Errorf("envtest: AddStandIns: stand-in %d is nil", i+1)
 		}
 		if o.standIns == nil {
-			o.standIns, err = o.newStandInManager()
+			o.standIns, err = o.tracker.NewManager(o.admin, o.forStandIns, true)
 		}
 		if err == nil {
 			err = add(o.standIns)
@@ -54,37 +50,4 @@ func (o *Operator) AddStandIns(standIns ...StandIn) (err error) {
 		}
 	}
 	return nil
-}
-
-func (o *Operator) newStandInManager() (manager.Manager, error) {
-	cfg := rest.CopyConfig(o.admin)
-	cfg.Wrap(o.tracker.NoteStandInWrites)
-	opts := manager.Options{
-		Scheme: o.Manager.GetScheme(), Logger: o.Manager.GetLogger().WithName("stand-ins").V(1),
-	}
-	opts.Metrics.BindAddress, opts.Controller.SkipNameValidation = "0", ptr.To(true)
-	opts.Cache.DefaultNamespaces, opts.Cache.NewInformer = o.namespaces, o.tracker.Informers(opts.Scheme, nil)
-	mgr, err := manager.New(cfg, opts)
-	if err != nil {
-		return nil, err
-	}
-	return &observedManager{Manager: mgr, tracker: o.tracker, standIn: true},
-		mgr.Add(lifetime{o.tracker, o.tracker.Busy("the stand-ins to start their cache")})
-}
-
-// namespacesOf returns those that a cache covers for any kind, without their selectors. It is nil for all.
-func namespacesOf(opts cache.Options) map[string]cache.Config {
-	named := maps.Clone(opts.DefaultNamespaces)
-	for _, byObject := range opts.ByObject {
-		if len(named) > 0 {
-			maps.Copy(named, byObject.Namespaces)
-		}
-	}
-	if _, all := named[cache.AllNamespaces]; all || len(named) == 0 {
-		return nil
-	}
-	for namespace := range named {
-		named[namespace] = cache.Config{}
-	}
-	return named
 }

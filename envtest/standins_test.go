@@ -36,7 +36,8 @@ func podTemplate() corev1.PodTemplateSpec {
 }
 
 func webDeployment(namespace string) *appsv1.Deployment {
-	return &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "web"}, Spec: appsv1.DeploymentSpec{
+	named := metav1.ObjectMeta{Namespace: namespace, Name: "web"}
+	return &appsv1.Deployment{ObjectMeta: named, Spec: appsv1.DeploymentSpec{
 		Replicas: ptr.To[int32](3), Template: podTemplate(),
 		Selector: &metav1.LabelSelector{MatchLabels: podTemplate().Labels},
 	}}

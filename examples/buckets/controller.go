@@ -41,6 +41,10 @@ func setUp(ctx context.Context, mgr ctrl.Manager, s settings) error {
 	if err != nil {
 		return err
 	}
+	return forBuckets(mgr).WatchesRawSource(changes).Complete(reconciler)
+}
+
+func forBuckets(mgr ctrl.Manager) *builder.Builder {
 	return builder.ControllerManagedBy(mgr).
 		Named("bucket").
 		// Watching its own status repairs an edit to it. It costs one extra reconcile after each real change.
@@ -48,9 +52,7 @@ func setUp(ctx context.Context, mgr ctrl.Manager, s settings) error {
 			predicates.GenerationChanged(),
 			predicates.StatusChanged(),
 			predicates.PathChanged("metadata.finalizers"))).
-		WatchesRawSource(changes).
-		WithPacing(pacing.Policy{MaxConcurrentReconciles: 8, DriftInterval: time.Hour}).
-		Complete(reconciler)
+		WithPacing(pacing.Policy{MaxConcurrentReconciles: 8, DriftInterval: time.Hour})
 }
 
 // newReconciler shows all three modes. Your own operator needs only the one that its cloud supports.

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quietwatch/quietwatch/internal/fault"
 	"github.com/quietwatch/quietwatch/internal/testing/testproxy"
 )
 
@@ -194,11 +195,11 @@ func (w *world) breakWrites(rw http.ResponseWriter, r *http.Request, next http.H
 		next.ServeHTTP(rw, r)
 		return
 	}
-	fault := w.faults[i]
+	armed := w.faults[i]
 	w.faults = slices.Delete(w.faults, i, i+1)
 	w.mu.Unlock()
-	defer fault.struck.Store(true)
-	fault.strike(rw, r, next)
+	defer armed.struck.Store(true)
+	armed.strike(rw, r, next)
 }
 
 // causeWrite makes an edit that leads to a write to the path. Another write's event would cover for a lost one, so it
@@ -222,24 +223,21 @@ func (w *world) addWorker(name string) {
 
 // withFault causes a write to the path, and breaks it.
 func (w *world) withFault(path, name, value string, strike func(http.ResponseWriter, *http.Request, http.Handler)) {
-	fault := &writeFault{path: path, strike: strike}
+	armed := &writeFault{path: path, strike: strike}
 	if path == "/configmaps" {
 		w.unanswered.Store(true)
 	}
 	w.mu.Lock()
-	w.faults = append(w.faults, fault)
+	w.faults = append(w.faults, armed)
 	w.mu.Unlock()
 	w.causeWrite(path, name, value)
-	w.giveTime(fault.struck.Load)
+	w.giveTime(armed.struck.Load)
 	w.mu.Lock()
 	w.faults = nil
 	w.mu.Unlock()
 }
 
-func loseReply(rw http.ResponseWriter, r *http.Request, next http.Handler) {
-	next.ServeHTTP(httptest.NewRecorder(), r)
-	rw.WriteHeader(http.StatusGatewayTimeout)
-}
+var loseReply = testproxy.Strike(fault.LoseReply(fault.TimeOut))
 
 // conflictOn lets another writer in just before the write. It changes only status, or only noise.
 func (w *world) conflictOn(name string) func(http.ResponseWriter, *http.Request, http.Handler) {

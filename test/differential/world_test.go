@@ -24,6 +24,7 @@ import (
 
 	"github.com/quietwatch/quietwatch/builder"
 	"github.com/quietwatch/quietwatch/envtest"
+	"github.com/quietwatch/quietwatch/internal/fault"
 	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 	"github.com/quietwatch/quietwatch/internal/testing/testproxy"
 )
@@ -71,10 +72,6 @@ type result struct {
 	Workers                    int64
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
 func newWorld(t *testing.T, env *envtest.Environment, random *rand.Rand, way way, total *tally) *world {
 	w := &world{WithT: NewWithT(t), ctx: t.Context(), live: env.Client, random: random, habits: way.habits, total: total}
 	w.waits = !way.plain
@@ -93,7 +90,7 @@ func newWorld(t *testing.T, env *envtest.Environment, random *rand.Rand, way way
 	w.outputs.Intercept(w.breakWrites)
 	config := rest.CopyConfig(w.outputs.Config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(r *http.Request) (*http.Response, error) {
+		return fault.Transport(func(r *http.Request) (*http.Response, error) {
 			if kind := path.Base(r.URL.Path); kind == "widgets" || kind == "secrets" {
 				r = r.Clone(r.Context())
 				r.URL.Host = strings.TrimPrefix(w.inputs.Config.Host, "http://")

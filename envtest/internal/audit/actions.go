@@ -78,7 +78,7 @@ func (e *fieldEdit) undo(ctx context.Context) error {
 // A controller's own status is its output. To write it again shows no dependence on the edit.
 func (e *fieldEdit) onlyOverwritten(request settle.Request, changes []settle.Change) bool {
 	elsewhere := func(c settle.Change) bool {
-		return c.Kind.GroupKind() != e.Kind.GroupKind() || c.Object != e.Key || !covers("status", c.Path)
+		return c.Kind.GroupKind() != e.Kind.GroupKind() || c.Object != e.Key || !Covers("status", c.Path)
 	}
 	current := e.cluster.Latest(e.Ref)
 	if !e.edit.InStatus() || request.Key != e.Key || current == nil || slices.ContainsFunc(changes, elsewhere) {
@@ -88,7 +88,7 @@ func (e *fieldEdit) onlyOverwritten(request settle.Request, changes []settle.Cha
 	left, more := compare.Changes(e.before, current, maxStatusPaths)
 	paths := compare.Texts(slices.DeleteFunc(left, func(c compare.Change) bool { return !c.In("status") }))
 	return !more && !slices.ContainsFunc(changes, func(c settle.Change) bool {
-		return slices.ContainsFunc(paths, func(path string) bool { return covers(path, c.Path) || covers(c.Path, path) })
+		return slices.ContainsFunc(paths, func(path string) bool { return Covers(path, c.Path) || Covers(c.Path, path) })
 	})
 }
 

@@ -72,7 +72,7 @@ func Run(
 }
 
 func (a *auditor) prepare(ctx context.Context, scheme *runtime.Scheme, objects []client.Object) error {
-	err := errors.Join(checkMatches("Skip", a.Skip, nil), checkMatches("Accept", a.Accept, a.tracker.Controllers()))
+	err := errors.Join(checkMatches("Skip", a.Skip, nil), CheckAccept(a.Accept, a.tracker.Controllers()))
 	if err != nil {
 		return err
 	}

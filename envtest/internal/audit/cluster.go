@@ -162,7 +162,13 @@ func (c *cluster) remove(ctx context.Context, ref effect.Ref) error {
 		released.SetFinalizers(nil)
 		return released
 	})
-	if err = cmp.Or(client.IgnoreNotFound(err), c.delete(ctx, ref)); err == nil {
+	err = cmp.Or(client.IgnoreNotFound(err), c.delete(ctx, ref))
+	if held := c.Latest(ref); err == nil && held != nil && ref.Kind.GroupKind().String() == "Namespace" {
+		held = held.DeepCopy()
+		delete(held.Object, "spec") // It has a finalizer for the namespace controller.
+		_, err = c.resource(ref).Update(ctx, held, metav1.UpdateOptions{}, "finalize")
+	}
+	if err == nil {
 		c.tracker.NoteWrite(effect.Write{Ref: ref}) // It may have gone with its last finalizer.
 	}
 	return err

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/envtest/internal/audit/edits"
+	"github.com/quietwatch/quietwatch/envtest/internal/settle"
 	"github.com/quietwatch/quietwatch/internal/object/fieldpath"
 )
 
@@ -70,14 +71,14 @@ func (m Match) names(kind schema.GroupVersionKind, key client.ObjectKey) bool {
 }
 
 func (m Match) covers(f Finding) bool {
-	return m.names(f.Kind, f.Object) && (!m.Deletion || f.Path == "") && (m.Path == "" || covers(m.Path, f.Path))
+	return m.names(f.Kind, f.Object) && (!m.Deletion || f.Path == "") && (m.Path == "" || Covers(m.Path, f.Path))
 }
 
 // skips is also true of an edit that would remove the field together with its parent.
 func (m Match) skips(s *subject, edit edits.Edit) bool {
 	path := edit.Path.String()
 	return m.covers(s.finding("", path)) ||
-		m.Path != "" && edit.Removes() && m.names(s.Kind, s.Key) && covers(path, m.Path)
+		m.Path != "" && edit.Removes() && m.names(s.Kind, s.Key) && Covers(path, m.Path)
 }
 
 // accepts takes the request for the object, if there was no edit.
@@ -91,8 +92,24 @@ func (m Match) accepts(e evidence) bool {
 	return m.Path == "" && !m.Deletion && m.names(schema.GroupVersionKind{}, e.request.Key)
 }
 
-// covers reports whether the other path is this one or lies below it. An [*] may be left out of either.
-func covers(path, other string) bool {
+// CheckAccept checks the entries of an option named Accept.
+func CheckAccept(matches []Match, controllers []string) error {
+	return checkMatches("Accept", matches, append([]string{}, controllers...))
+}
+
+// AcceptsChange matches a difference. One with a reason is about a request, and takes that for the object.
+func (m Match) AcceptsChange(c settle.Change, reason Reason) bool {
+	if !is(m.Controller, c.Controller) || !is(m.Reason, reason) {
+		return false
+	}
+	if reason != "" {
+		return m.Path == "" && !m.Deletion && m.names(schema.GroupVersionKind{}, c.Key)
+	}
+	return m.covers(Finding{Kind: c.Kind, Object: c.Object, Path: c.Path})
+}
+
+// Covers reports whether the other path is this one or lies below it. An [*] may be left out of either.
+func Covers(path, other string) bool {
 	above, below := fieldsOf(path), fieldsOf(other)
 	return len(above) > 0 && len(above) <= len(below) && slices.Equal(above, below[:len(above)])
 }

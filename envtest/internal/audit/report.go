@@ -144,7 +144,7 @@ func (f *findings) fill(r *Report, accept []Match) {
 	// leave the path out would make the controller miss changes.
 	r.Wasted = slices.DeleteFunc(f.idle, func(idle Finding) bool {
 		return slices.ContainsFunc(f.mattered, func(other Finding) bool {
-			return other.Controller == idle.Controller && other.Kind == idle.Kind && covers(idle.Path, other.Path)
+			return other.Controller == idle.Controller && other.Kind == idle.Kind && Covers(idle.Path, other.Path)
 		})
 	})
 	r.RefusedAt = slices.DeleteFunc(r.RefusedAt, func(refused Finding) bool {

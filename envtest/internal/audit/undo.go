@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -35,7 +36,7 @@ func differences(all snapshot.Versions, v snapshot.Version, restless []Finding, 
 	return slices.DeleteFunc(all.Differences(v, seen), func(path string) bool {
 		return slices.ContainsFunc(restless, func(f Finding) bool {
 			named := f.Object == v.Key || f.Object.Name == "" && f.Object.Namespace == v.Key.Namespace
-			return named && f.Kind.GroupKind() == v.Kind.GroupKind() && (f.Path == path || f.Path != "" && covers(f.Path, path))
+			return named && f.Kind.GroupKind() == v.Kind.GroupKind() && (f.Path == path || f.Path != "" && Covers(f.Path, path))
 		})
 	})
 }
@@ -74,6 +75,15 @@ func (c *cluster) undo(ctx context.Context, restless []Finding) error {
 		}
 	}
 	return errors.Join(append(errs, c.catchUpGenerations(ctx))...)
+}
+
+// Undo takes writes back, outside an audit. Each object may be in only one of them.
+func Undo(ctx context.Context, tracker *settle.Tracker, judge *effect.Judge, writes []effect.Write) error {
+	c := newCluster(tracker, judge)
+	for _, w := range writes {
+		c.Note(w)
+	}
+	return withoutValues(cmp.Or(c.undo(ctx, nil), c.restoreOwners(ctx)))
 }
 
 // catchUpGenerations does what the object's controller would do, since a test may run none. A generation cannot go

@@ -101,6 +101,9 @@ func (w *relay) run(ctx context.Context, source watch.Interface, i *informer) {
 			if !open {
 				return
 			}
+			if i.awaitResumed(ctx) != nil {
+				return
+			}
 			i.receiving.Lock()
 			i.tracker.update(func() { i.receive(event) })
 			i.receiving.Unlock()

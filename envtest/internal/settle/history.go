@@ -25,7 +25,7 @@ func (i *informer) awaitEvents(ctx context.Context, now revision) error {
 		var known revision
 		var stopped bool
 		i.tracker.update(func() {
-			news, known, stopped = i.news, max(i.position, i.proven), i.stopped
+			news, known, stopped = i.news, max(i.position, i.proven), i.stopped || i.isStalled()
 			if i.kindIsGone() {
 				clear(history)
 			}
@@ -43,7 +43,7 @@ func (i *informer) awaitEvents(ctx context.Context, now revision) error {
 			return nil
 		}
 		err = i.tracker.await(ctx, func() string {
-			if i.news != news || i.stopped {
+			if i.news != news || i.stopped || i.isStalled() {
 				return ""
 			}
 			return fmt.Sprintf("the %s informer has yet to receive an event up to revision %s", i.kind, now)

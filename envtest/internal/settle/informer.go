@@ -24,6 +24,7 @@ type NewInformerFunc = func(
 type informer struct {
 	cache.SharedIndexInformer
 	tracker *Tracker
+	standIn bool
 	gvk     schema.GroupVersionKind
 	kind    string                         // without its group, since two groups may serve one store (Event)
 	source  cache.ListerWatcherWithContext // carries the cache's namespace and selectors
@@ -44,8 +45,8 @@ type informer struct {
 	handlers  []*handler
 }
 
-// Informers wraps newInformer, which may be nil, so that every informer it makes is tracked.
-func (t *Tracker) Informers(scheme *runtime.Scheme, newInformer NewInformerFunc) NewInformerFunc {
+// newInformers wraps newInformer, which may be nil, so that every informer it makes is tracked.
+func (t *Tracker) newInformers(scheme *runtime.Scheme, newInformer NewInformerFunc, standIn bool) NewInformerFunc {
 	if newInformer == nil {
 		newInformer = cache.NewSharedIndexInformer
 	}
@@ -53,7 +54,7 @@ func (t *Tracker) Informers(scheme *runtime.Scheme, newInformer NewInformerFunc)
 		lw cache.ListerWatcher, obj runtime.Object, resync time.Duration, indexers cache.Indexers,
 	) cache.SharedIndexInformer {
 		gvk, _ := apiutil.GVKForObject(obj, scheme) // without a kind the proof is only slower
-		i := &informer{tracker: t, gvk: gvk, kind: gvk.Kind, source: cache.ToListerWatcherWithContext(lw)}
+		i := &informer{tracker: t, gvk: gvk, kind: gvk.Kind, standIn: standIn, source: cache.ToListerWatcherWithContext(lw)}
 		i.SharedIndexInformer = newInformer(newFeed(i), obj, resync, indexers)
 		// The store is written before any handler is told, so an empty handler stands for it.
 		if _, err := i.AddEventHandler(cache.ResourceEventHandlerFuncs{}); err != nil {

@@ -55,7 +55,7 @@ func TestNewHandlerOwesEventsThatWereReceivedButNotStored(t *testing.T) {
 		g, tracker, events := NewWithT(t), NewTracker(), watch.NewFake()
 		var now atomic.Value
 		now.Store("1")
-		i := tracker.Informers(runtime.NewScheme(), newLagging)(&cache.ListWatch{
+		i := tracker.newInformers(runtime.NewScheme(), newLagging, false)(&cache.ListWatch{
 			ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
 				return &metav1.PartialObjectMetadataList{ListMeta: metav1.ListMeta{ResourceVersion: now.Load().(string)}}, nil
 			},

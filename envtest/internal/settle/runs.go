@@ -87,16 +87,12 @@ func followUpOf(result reconcile.Result, err error) *followUp {
 	}
 }
 
-// CountWrites wraps a transport so that each write counts for the reconcile whose context it carries.
-func (t *Tracker) CountWrites(next http.RoundTripper) http.RoundTripper {
-	return &writeCounter{tracker: t, next: next}
-}
-
-// NoteStandInWrites wraps the transport of the stand-ins.
+// NoteStandInWrites wraps a transport whose writes are not the operator's.
 func (t *Tracker) NoteStandInWrites(next http.RoundTripper) http.RoundTripper {
 	return &writeCounter{tracker: t, next: next, standIn: true}
 }
 
+// writeCounter counts each write for the reconcile whose context it carries.
 type writeCounter struct {
 	tracker *Tracker
 	standIn bool

@@ -113,7 +113,9 @@ func (t *Tracker) busyReason() string {
 		reasons = append(reasons, i.busyReason())
 	}
 	for _, reason := range t.work {
-		reasons = append(reasons, "waiting for: "+*reason)
+		if t.stalled.Empty() { // Otherwise a request may be waiting for the event of its own write.
+			reasons = append(reasons, "waiting for: "+*reason)
+		}
 	}
 	for _, q := range t.queues {
 		reasons = append(reasons, q.busyReason())

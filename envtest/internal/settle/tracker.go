@@ -38,6 +38,7 @@ type Tracker struct {
 	virtual   time.Time // zero outside Advance
 	timersSet uint64
 	running   map[*Run]*queue
+	stalled   schema.GroupKind // whose events the operator does not get
 	written   sets.Set[schema.GroupVersionResource]
 	lastEnded time.Time
 	recording *recording // nil between steps

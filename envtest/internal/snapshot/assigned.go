@@ -71,9 +71,15 @@ func Exactly(obj *unstructured.Unstructured) *unstructured.Unstructured { return
 
 // WithoutClocks takes times and generations out of its texts.
 func WithoutClocks(obj *unstructured.Unstructured) *unstructured.Unstructured {
-	replaceTexts(obj.Object, func(text string) string { return clockText.ReplaceAllLiteralString(text, "") })
+	replaceTexts(obj.Object, TextWithoutClocks)
 	return obj
 }
+
+// TextWithoutClocks takes times and generations out of a text.
+func TextWithoutClocks(text string) string { return clockText.ReplaceAllLiteralString(text, "") }
+
+// IsGeneration reports whether a path or a key names a generation.
+func IsGeneration(path string) bool { return generationPath.MatchString(path) }
 
 // WithOwnerUIDs returns a copy whose owners have other UIDs.
 func WithOwnerUIDs(obj *unstructured.Unstructured, replacements map[types.UID]types.UID) *unstructured.Unstructured {

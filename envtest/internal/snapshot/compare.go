@@ -34,7 +34,7 @@ func (all Versions) Differences(v Version, seen View) (paths []string) {
 	changes, _ = compare.Changes(all.renewIdentities(original), current, maxPaths)
 	renewed := compare.Texts(changes)
 	return slices.DeleteFunc(paths, func(path string) bool {
-		return !slices.Contains(renewed, path) || generationPath.MatchString(path)
+		return !slices.Contains(renewed, path) || IsGeneration(path)
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -16,6 +17,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/quietwatch/quietwatch/internal/fault"
 )
 
 // Proxy forwards every request with the credentials that it was started with.
@@ -74,6 +77,24 @@ func (p *Proxy) Close() {
 // Intercept gives every later request to handle, which may pass it on to next. Nil clears it.
 func (p *Proxy) Intercept(handle func(w http.ResponseWriter, r *http.Request, next http.Handler)) {
 	p.change(func() { p.intercept = handle })
+}
+
+// Strike makes a handler for Intercept from a fault. It must not pass a watch on.
+func Strike(strike fault.Fault) func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		resp, err := strike(r, fault.Transport(func(r *http.Request) (*http.Response, error) {
+			recorder := httptest.NewRecorder()
+			next.ServeHTTP(recorder, r)
+			return recorder.Result(), nil
+		}))
+		if err != nil {
+			panic(http.ErrAbortHandler)
+		}
+		defer resp.Body.Close() //nolint:errcheck // It is in memory.
+		maps.Copy(w.Header(), resp.Header)
+		w.WriteHeader(resp.StatusCode)
+		_, _ = io.Copy(w, resp.Body) // The client may have hung up.
+	}
 }
 
 // DelayWatches makes each watch event arrive d after the server sent it, those already on their way included.

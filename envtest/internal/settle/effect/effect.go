@@ -31,6 +31,8 @@ type Ref struct {
 // Write is what one request did to one object.
 type Write struct {
 	Ref
+	// Method and Subresource are those of the request.
+	Method, Subresource string
 	// Before and After are nil if the object was absent. If both are, the write could not be looked into.
 	Before, After *unstructured.Unstructured
 	// Paths are the differences of more than noise. An empty path says that the object came or went.
@@ -119,7 +121,7 @@ func (j *Judge) Send(req *http.Request, next http.RoundTripper, known Known) (*h
 			return resp, []Write{{Ref: ref, Paths: []string{""}, Err: unread}}, nil
 		}
 	}
-	return resp, differences(ref, before, after, patchOf(req)), nil
+	return resp, differences(req, ref, before, after), nil
 }
 
 type versions map[client.ObjectKey]*unstructured.Unstructured
@@ -153,11 +155,13 @@ func (j *Judge) read(req *http.Request, ref Ref) (versions, error) {
 	return found, nil
 }
 
-func differences(ref Ref, before, after versions, patch object.Patch) (writes []Write) {
+func differences(req *http.Request, ref Ref, before, after versions) (writes []Write) {
+	at, _ := parse(req.URL.Path)
+	patch := patchOf(req)
 	keys := sets.KeySet(before).Union(sets.KeySet(after)).UnsortedList()
 	slices.SortFunc(keys, CompareKeys)
 	for _, ref.Key = range keys {
-		w := Write{Ref: ref, Before: before[ref.Key], After: after[ref.Key]}
+		w := Write{Ref: ref, Method: req.Method, Subresource: at.subresource, Before: before[ref.Key], After: after[ref.Key]}
 		effect := object.EffectOf(w.Before, w.After, patch)
 		if w.Paths = compare.Texts(effect.Changes); effect.Whole {
 			w.Paths = slices.Insert(w.Paths, 0, "")

@@ -9,8 +9,9 @@ import (
 )
 
 type target struct {
-	resource schema.GroupVersionResource
-	key      client.ObjectKey
+	resource    schema.GroupVersionResource
+	key         client.ObjectKey
+	subresource string
 }
 
 // parse finds the object in a request's path. For a subresource, that is the object that has it.
@@ -31,7 +32,7 @@ func parse(path string) (at target, ok bool) {
 		at.key.Namespace, rest = rest[1], rest[2:]
 	}
 	if at.resource = version.WithResource(rest[0]); len(rest) > 1 {
-		at.key.Name = rest[1]
+		at.key.Name, at.subresource = rest[1], strings.Join(rest[2:], "/")
 	}
 	return at, true
 }
