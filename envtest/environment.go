@@ -3,6 +3,7 @@ package envtest
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"os"
@@ -82,6 +83,8 @@ func Start(ctx context.Context, opts Options) (*Environment, error) {
 		hooks := plane.WebhookInstallOptions
 		env.webhooks = webhook.Options{
 			Host: hooks.LocalServingHost, Port: hooks.LocalServingPort, CertDir: hooks.LocalServingCertDir,
+			// With HTTP/2, the server takes a second to stop.
+			TLSOpts: []func(*tls.Config){func(c *tls.Config) { c.NextProtos = []string{"http/1.1"} }},
 		}
 		env.Config, env.private = plane.Config, !process.UsesExistingCluster(plane) && !opts.GarbageCollection
 		env.Client, err = client.New(env.Config, client.Options{Scheme: plane.Scheme})

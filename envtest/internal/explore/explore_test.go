@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-logr/logr"
 	. "github.com/onsi/gomega"
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -154,6 +155,25 @@ func TestARequestThatWaitsForItsOwnWriteIsIdle(t *testing.T) {
 		}
 		return s
 	})).To(And(envtest.Recover(), HaveField("Trials", 1)))
+}
+
+func TestAWriteThatIsOnItsWayAtACrashCounts(t *testing.T) {
+	replaces := func(t turn) error {
+		var writes errgroup.Group
+		for _, name := range []string{"a", "b", "c", "d"} {
+			writes.Go(func() error {
+				child := &corev1.ConfigMap{ObjectMeta: named(name)}
+				if t.has(child) && child.Data["value"] != t.w.Spec.Value {
+					return client.IgnoreNotFound(t.Delete(t.ctx, child))
+				}
+				_, err := t.ensure(child, func() { child.Data = map[string]string{"value": t.w.Spec.Value} })
+				return err
+			})
+		}
+		return writes.Wait()
+	}
+	NewWithT(t).Expect(explore(t.Context(), t, envtest.ExploreOptions{Only: "change/crash/delete ConfigMap shop/a"},
+		scenarioOf(replaces, true, create, change))).To(envtest.Recover())
 }
 
 func TestAcceptAndARestartThatRepairs(t *testing.T) {

@@ -117,7 +117,8 @@ func (j *Judge) Send(req *http.Request, next http.RoundTripper, known Known) (*h
 	case reply != nil:
 		after = versions{client.ObjectKeyFromObject(reply): reply}
 	default:
-		if after, unread = j.read(req, ref); unread != nil {
+		// The write has happened, even if its context has ended since.
+		if after, unread = j.read(req.WithContext(context.WithoutCancel(req.Context())), ref); unread != nil {
 			return resp, []Write{{Ref: ref, Paths: []string{""}, Err: unread}}, nil
 		}
 	}
