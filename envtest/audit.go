@@ -27,7 +27,8 @@ type AuditOptions struct {
 }
 
 // Match picks edits, or the problems that they brought to light. A field that is empty matches anything, and a Match
-// with no field set is an error. Letter case does not matter, except in Path.
+// with no field set is an error. Letter case does not matter, except in Path. In an exploration it picks differences:
+// Kind, Object and Path then name what differs, and Deletion matches only a whole object.
 type Match struct {
 	Controller string
 	// Kind and Object name the edited object. For a problem from before the first edit, leave Kind empty, and name the

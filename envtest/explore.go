@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/onsi/gomega/types"
@@ -20,7 +21,8 @@ import (
 type Scenario struct {
 	// Config is the operator's, such as one from [Environment.ConfigFor]. The default has every permission.
 	Config *rest.Config
-	// Options returns new options at each start of the operator. Leader election and all ports are turned off.
+	// Options, which may be nil, returns new options at each start of the operator. Leader election and all ports are
+	// turned off.
 	Options func() manager.Options
 	// SetUp adds the controllers at each start. What the operator keeps in memory must be made here.
 	SetUp func(manager.Manager) error
@@ -59,8 +61,8 @@ type Exploration struct {
 	// Incomplete says that it ended early.
 	Incomplete bool
 
-	texts map[string]string // by divergenceID
-	races []string
+	texts         map[string]string // by divergenceID
+	races, unused []string
 }
 
 // Divergence is a state that the operator reaches only after a fault.
@@ -68,7 +70,8 @@ type Divergence struct {
 	Step string
 	// Faults are the names of those that lead to it.
 	Faults []string
-	// Changes are what differs from a run without faults. One with a Controller is a request that fails or has panicked.
+	// Changes are what differs from a run without faults. Path is empty for an object that is there, missing or deleted
+	// only after a fault. One with a Controller is a request that fails or has panicked.
 	Changes []Change
 	// Accepted says that entries of [ExploreOptions.Accept] match.
 	Accepted bool
@@ -103,7 +106,10 @@ func (e *Environment) Explore(ctx context.Context, opts ExploreOptions, scenario
 			return Exploration{}, err
 		}
 	}
-	x := Exploration{Trials: found.Trials, Incomplete: found.Incomplete, texts: map[string]string{}, races: found.Races}
+	x := Exploration{
+		Trials: found.Trials, Incomplete: found.Incomplete,
+		texts: map[string]string{}, races: found.Races, unused: found.Unused,
+	}
 	for _, d := range found.Divergences {
 		public := Divergence{
 			Step: d.Step, Faults: d.Faults(), Accepted: d.Accepted,
@@ -124,8 +130,8 @@ func (s Scenario) internal() explore.Scenario {
 
 // String explains each divergence, and how to replay it.
 func (x Exploration) String() string {
-	text := fmt.Sprintf("Faults tried: %d. Problems: %d.", x.Trials, len(x.Divergences))
-	if x.Incomplete {
+	text := fmt.Sprintf("Faults tried: %d. Problems: %d.", x.Trials, x.problems())
+	if x.Incomplete || x.Trials == 0 {
 		text += "\nThe exploration is incomplete: it ended before it had tried every fault."
 	}
 	for i, d := range x.Divergences {
@@ -137,7 +143,14 @@ func (x Exploration) String() string {
 	for _, race := range x.races {
 		text += "\nA race, which also shows without a fault: " + race
 	}
+	if len(x.unused) > 0 {
+		text += "\nThese options matched nothing: " + strings.Join(x.unused, ", ") + "."
+	}
 	return text
+}
+
+func (x Exploration) problems() int {
+	return len(slices.DeleteFunc(slices.Clone(x.Divergences), func(d Divergence) bool { return d.Accepted }))
 }
 
 // Recover matches an [Exploration] that is complete, and has no divergence that is not accepted.
@@ -150,8 +163,7 @@ func (recoverMatcher) Match(actual any) (bool, error) {
 	if !ok {
 		return false, fmt.Errorf("envtest: Recover takes the Exploration that Explore returns, not %T", actual)
 	}
-	fails := slices.ContainsFunc(x.Divergences, func(d Divergence) bool { return !d.Accepted })
-	return x.Trials > 0 && !x.Incomplete && !fails, nil
+	return x.Trials > 0 && !x.Incomplete && x.problems() == 0, nil
 }
 
 func (recoverMatcher) FailureMessage(actual any) string {

@@ -38,6 +38,8 @@ type cluster struct {
 	judge     *effect.Judge
 	hasStatus map[schema.GroupVersionResource]bool // as a subresource
 	writes    int                                  // the audit's own
+	replaces  bool                                 // any object that cannot be changed back
+	owned     []schema.GroupVersionKind            // kinds that may have owners, although the operator does not use them
 }
 
 func newCluster(tracker *settle.Tracker, judge *effect.Judge) *cluster {
@@ -208,7 +210,7 @@ func (c *cluster) create(ctx context.Context, ref effect.Ref, from *unstructured
 func (c *cluster) adopt(ctx context.Context, old, replacement *unstructured.Unstructured) error {
 	uids := map[types.UID]types.UID{old.GetUID(): replacement.GetUID()}
 	owns := func(owner metav1.OwnerReference) bool { return owner.UID == old.GetUID() }
-	for _, kind := range c.tracker.Kinds(c.judge.Mapper) {
+	for _, kind := range append(c.tracker.Kinds(c.judge.Mapper), c.owned...) {
 		ref, err := c.refOf(kind, client.ObjectKey{Namespace: old.GetNamespace()})
 		if err != nil || object.StoresNoState(kind.GroupKind()) {
 			continue // Its CRD has gone, or it has no owners.

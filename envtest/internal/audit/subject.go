@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
@@ -78,9 +79,12 @@ func (s *subject) isImmutable(edit edits.Edit) bool {
 
 // canBeCreatedAgain is false if the deletion would take other objects with it, or a resource of package external.
 func canBeCreatedAgain(obj *unstructured.Unstructured) bool {
-	kind := obj.GroupVersionKind().GroupKind().String()
-	return kind != "Namespace" && kind != "CustomResourceDefinition.apiextensions.k8s.io" &&
-		!slices.ContainsFunc(obj.GetFinalizers(), object.IsOwnName)
+	return !holdsObjects(obj.GroupVersionKind()) && !slices.ContainsFunc(obj.GetFinalizers(), object.IsOwnName)
+}
+
+func holdsObjects(kind schema.GroupVersionKind) bool {
+	name := kind.GroupKind().String()
+	return name == "Namespace" || name == "CustomResourceDefinition.apiextensions.k8s.io"
 }
 
 // KeyText writes a key as people do.

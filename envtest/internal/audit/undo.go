@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/envtest/internal/audit/edits"
@@ -61,6 +62,7 @@ func (c *cluster) needsUndoing(restless []Finding) bool {
 func (c *cluster) undo(ctx context.Context, restless []Finding) error {
 	var errs []error
 	all := c.Versions()
+	slices.SortStableFunc(all, func(a, b snapshot.Version) int { return turnOf(a) - turnOf(b) })
 	for _, v := range all {
 		switch {
 		case lostItsStatus(v):
@@ -77,9 +79,25 @@ func (c *cluster) undo(ctx context.Context, restless []Finding) error {
 	return errors.Join(append(errs, c.catchUpGenerations(ctx))...)
 }
 
-// Undo takes writes back, outside an audit. Each object may be in only one of them.
-func Undo(ctx context.Context, tracker *settle.Tracker, judge *effect.Judge, writes []effect.Write) error {
+// turnOf lets a Namespace or a CRD come back before its objects, and go after them.
+func turnOf(v snapshot.Version) int {
+	switch {
+	case !holdsObjects(v.Kind):
+		return 0
+	case v.Original == nil:
+		return 1
+	}
+	return -1
+}
+
+// Undo takes writes back, outside an audit. Each object may be in only one of them. One that cannot be changed back is
+// replaced. Its dependents are looked for among the owned kinds.
+func Undo(
+	ctx context.Context, tracker *settle.Tracker, judge *effect.Judge, writes []effect.Write,
+	owned []schema.GroupVersionKind,
+) error {
 	c := newCluster(tracker, judge)
+	c.replaces, c.owned = true, owned
 	for _, w := range writes {
 		c.Note(w)
 	}
@@ -114,7 +132,7 @@ func (c *cluster) revert(ctx context.Context, v snapshot.Version) error {
 	if err == nil {
 		_, err = c.update(ctx, v.Ref, true, back)
 	}
-	if isRefusal(err) && v.Current.GetUID() != v.Original.GetUID() {
+	if isRefusal(err) && (v.Current.GetUID() != v.Original.GetUID() || c.replaces && !holdsObjects(v.Kind)) {
 		// It was made again with another value in an immutable field, such as the start time of a Job.
 		return c.replace(ctx, v.Ref, v.Original)
 	}

@@ -148,11 +148,37 @@ func isServers(obj *unstructured.Unstructured) bool {
 }
 
 // wipe removes what has been made since the start, and puts the rest back. No controller may be running.
-func (c *cluster) wipe(ctx context.Context, tracker *settle.Tracker, all bool) (err error) {
-	for pass := range wipePasses {
+func (c *cluster) wipe(ctx context.Context, tracker *settle.Tracker, all bool) error {
+	return c.wipeFrom(ctx, tracker, all, 0)
+}
+
+func (c *cluster) ownedKinds() []schema.GroupVersionKind {
+	kinds := sets.New[schema.GroupVersionKind]()
+	for ref, obj := range c.original {
+		if len(obj.GetOwnerReferences()) > 0 {
+			kinds.Insert(ref.Kind)
+		}
+	}
+	return kinds.UnsortedList()
+}
+
+func (c *cluster) anyReplaced(found objects) bool {
+	for ref, obj := range found {
+		if obj != nil && c.original[ref] != nil && obj.GetUID() != c.original[ref].GetUID() {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *cluster) wipeFrom(ctx context.Context, tracker *settle.Tracker, all bool, pass int) (err error) {
+	for ; pass < wipePasses; pass++ {
 		var found objects
 		if found, err = c.changed(ctx, all); err != nil {
 			break
+		}
+		if !all && c.anyReplaced(found) { // Its dependents, of any kind, have been given its new UID.
+			return c.wipeFrom(ctx, tracker, true, pass)
 		}
 		var writes []effect.Write
 		for ref, obj := range found {
@@ -166,12 +192,19 @@ func (c *cluster) wipe(ctx context.Context, tracker *settle.Tracker, all bool) (
 			return nil
 		}
 		time.Sleep(time.Duration(pass) * wipePause)
-		if err = audit.Undo(ctx, tracker, c.judge, writes); err != nil {
+		if err = audit.Undo(ctx, tracker, c.judge, writes, c.ownedKinds()); err != nil {
 			break
 		}
-		err = fmt.Errorf("%s %s does not go", writes[0].Kind.Kind, audit.KeyText(writes[0].Key))
+		err = errors.New("it does not go")
 	}
-	return fmt.Errorf("%w. If a webhook refuses that, let it allow the admin's requests: %w", errNotRestored, err)
+	left, _ := c.changed(ctx, all) // It only adds to the error.
+	var names []string
+	for ref := range left {
+		names = append(names, id{ref.Kind.GroupKind(), ref.Key}.String())
+	}
+	slices.Sort(names)
+	return fmt.Errorf("%w. Look at %q, and check that your webhooks let the admin undo a run: %w",
+		errNotRestored, names[:min(len(names), writesShown)], err)
 }
 
 // sweep is the last wipe. It looks at every kind, and removes the Events too.

@@ -148,12 +148,20 @@ func (c *comparison) compare(i id) {
 			c.note(added, i, at)
 		case len(values) < least:
 			c.note(lacking, i, at)
-		case same:
+		case same || least == most && lacksSteadyValue(want, at, values):
 			c.note(changed, i, at)
 		case least == most:
 			c.noteRandom(copied{i, at, values}, want)
 		}
 	}
+}
+
+// lacksSteadyValue is for a list, in which one element may vary while the others do not.
+func lacksSteadyValue(want []fields, at place, got []string) bool {
+	return slices.ContainsFunc(want[0][at], func(value string) bool {
+		return !slices.Contains(got, value) &&
+			!slices.ContainsFunc(want, func(f fields) bool { return !slices.Contains(f[at], value) })
+	})
 }
 
 func isContainer(values []string) bool { return len(values) > 0 && values[0] == present }

@@ -23,6 +23,7 @@ import (
 const (
 	defaultHorizon   = 65 * time.Second
 	cleanRuns        = 3
+	startStep        = "the operator starts"
 	progressInterval = 10 * time.Second
 )
 
@@ -58,9 +59,11 @@ type explorer struct {
 	cluster  *cluster
 	steps    []string
 	outside  bool
+	plays    int
 	naming   *naming
 	expected []expectation // for each step
 	writes   [][]namedWrite
+	used     []audit.Match
 	report   Report
 }
 
@@ -76,7 +79,7 @@ func Run(ctx context.Context, opts Options) (report Report, err error) {
 	defer func() { err = errors.Join(err, e.cluster.sweep(context.WithoutCancel(ctx))) }()
 
 	if err := e.learn(ctx); err != nil {
-		return e.report, fmt.Errorf("without any fault: %w", err)
+		return e.report, err
 	}
 	faults, err := e.plan()
 	if err != nil {
@@ -100,13 +103,18 @@ func Run(ctx context.Context, opts Options) (report Report, err error) {
 	if e.report.Trials == 0 {
 		return e.report, errors.New("no fault struck: the operator does not repeat its writes")
 	}
+	for i, m := range e.Accept {
+		if !slices.Contains(e.used, m) && e.Only == "" {
+			e.report.Unused = append(e.report.Unused, fmt.Sprintf("Accept[%d]", i))
+		}
+	}
 	e.report.Incomplete = false
 	return e.report, nil
 }
 
 // check also compares the scenario with the first one.
 func (e *explorer) check(s Scenario) error {
-	var names []string
+	names := []string{startStep}
 	for i, step := range s.Steps {
 		switch name := strings.TrimSpace(step.Name); {
 		case name == "" || step.Do == nil:
@@ -120,7 +128,7 @@ func (e *explorer) check(s Scenario) error {
 	switch {
 	case s.SetUp == nil:
 		return errors.New("the scenario has no SetUp: give it the function that adds your controllers to a manager")
-	case len(names) == 0:
+	case len(s.Steps) == 0:
 		return errors.New("the scenario has no Steps")
 	case slices.ContainsFunc(s.StandIns, func(add func(manager.Manager) error) bool { return add == nil }):
 		return errors.New("one of the scenario's StandIns is nil")
@@ -173,9 +181,10 @@ func (e *explorer) checkClean(r result) error {
 	for step, seen := range r.observations {
 		for _, t := range seen.troubles {
 			if d := t.difference(); t.sort == unsettled {
-				return fmt.Errorf("after step %q, the operator does not settle: %w", e.steps[step], t.err)
-			} else if !t.terminal() && !e.accepts(d) {
-				return fmt.Errorf("after step %q, %s Fix that first. If it is meant, accept its Controller with the Reason %s: %w",
+				return fmt.Errorf("even without a fault, the operator does not settle after step %q: %w", e.steps[step], t.err)
+			} else if !t.terminal() && !e.accepts(d) && (step > 0 || t.sort == panicked) { // It may be waiting for step 1.
+				return fmt.Errorf("after step %q, and without a fault, %s Fix that, or accept its Controller with the Reason "+
+					"%s: %w",
 					e.steps[step], d, d.reason(), t.err)
 			}
 		}
@@ -183,8 +192,13 @@ func (e *explorer) checkClean(r result) error {
 	return nil
 }
 
-func (e *explorer) accepts(d difference) bool {
-	return slices.ContainsFunc(e.Accept, func(m audit.Match) bool { return m.AcceptsChange(d.Change, d.reason()) })
+func (e *explorer) accepts(d difference) (accepted bool) {
+	for _, m := range e.Accept {
+		if m.AcceptsChange(d.Change, d.reason()) {
+			e.used, accepted = append(e.used, m), true
+		}
+	}
+	return accepted
 }
 
 func (e *explorer) plan() (faults []*plannedFault, _ error) {
@@ -201,7 +215,8 @@ func (e *explorer) plan() (faults []*plannedFault, _ error) {
 	}
 	if len(faults) == 0 {
 		return nil, errors.New("the operator changes nothing in any step, so there is no write to break: " +
-			"check that SetUp adds its controllers, and that its cache holds the objects of the steps")
+			"check that SetUp adds its controllers, that they write with the manager's client, and that its cache holds the " +
+			"objects of the steps")
 	}
 	only := strings.Trim(e.Only, "\" \t\r\n")
 	if only == "" {

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/builder"
@@ -174,6 +175,39 @@ func TestAWriteThatIsOnItsWayAtACrashCounts(t *testing.T) {
 	}
 	NewWithT(t).Expect(explore(t.Context(), t, envtest.ExploreOptions{Only: "change/crash/delete ConfigMap shop/a"},
 		scenarioOf(replaces, true, create, change))).To(envtest.Recover())
+}
+
+func TestAFinalizerThatGoesBeforeTheOutsideCall(t *testing.T) {
+	g := NewWithT(t)
+	found, err := explore(t.Context(), t, envtest.ExploreOptions{Only: "delete/crash/update Widget shop/main"},
+		scenarioOf(func(t turn) error {
+			if t.w.DeletionTimestamp == nil {
+				t.cloud["record"] = "there"
+				controllerutil.AddFinalizer(t.w, finalizer)
+				return t.Update(t.ctx, t.w)
+			}
+			t.w.Finalizers = nil
+			if err := t.Update(t.ctx, t.w); err != nil {
+				return err
+			}
+			delete(t.cloud, "record")
+			return nil
+		}, false, create, remove))
+	g.Expect(found, err).NotTo(envtest.Recover())
+	g.Expect(found.String()).To(And(ContainSubstring("(its last finalizer)\n"), ContainSubstring("only after it")))
+}
+
+func TestAnOperatorThatGivesUpIsStartedAgain(t *testing.T) {
+	opts := envtest.ExploreOptions{Only: "the operator starts/fail/create ConfigMap default/settings"}
+	NewWithT(t).Expect(explore(t.Context(), t, opts, func() envtest.Scenario {
+		s := scenarioOf(oneCheckForTwoCreates, true, create)()
+		setUp, settings := s.SetUp, ctrl.ObjectMeta{Namespace: "default", Name: "settings"}
+		s.SetUp = func(mgr ctrl.Manager) error {
+			err := mgr.GetClient().Create(t.Context(), &corev1.ConfigMap{ObjectMeta: settings})
+			return errors.Join(client.IgnoreAlreadyExists(err), setUp(mgr))
+		}
+		return s
+	})).To(envtest.Recover())
 }
 
 func TestAcceptAndARestartThatRepairs(t *testing.T) {

@@ -39,6 +39,7 @@ type injector struct {
 	writes    []write
 	armed     *plannedFault
 	struck    manner // until it has been dealt with
+	mayExit   bool   // the operator may answer the fault by giving up, once
 	interrupt func() // ends the wait for the operator
 }
 
@@ -55,6 +56,17 @@ func (in *injector) with(change func()) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	change()
+}
+
+// excusesExit reports whether a fault may have made the operator give up. A cluster would then start it again.
+func (in *injector) excusesExit() (excused bool) {
+	in.with(func() {
+		if excused, in.mayExit = in.mayExit, false; excused {
+			in.struck = crashAfter
+			in.interrupt()
+		}
+	})
+	return excused
 }
 
 // connection is one start of the operator's line to the API server.
@@ -83,16 +95,18 @@ func (c *connection) wrap(next http.RoundTripper) http.RoundTripper {
 			c.crash()
 			return fault.HangUp(req, next)
 		}
-		switch how, w := c.strike(req, next); how {
+		switch how, writes := c.strike(req, next); how {
 		case fail:
 			return fault.Fail(req, next)
 		case crashBefore:
 			return die(req, next)
 		case crashAfter:
-			c.note(w)
+			for _, w := range writes {
+				c.note(w)
+			}
 			return fault.LoseReply(die)(req, next)
 		case stale:
-			c.tracker.Stall(w.Kind.GroupKind())
+			c.tracker.Stall(writes[0].Kind.GroupKind())
 		}
 		return next.RoundTrip(req)
 	})
@@ -105,23 +119,24 @@ func (c *connection) drain() {
 }
 
 // strike returns how to break the request, if it is the one that the armed fault waits for.
-func (in *injector) strike(req *http.Request, next http.RoundTripper) (how manner, struck effect.Write) {
+func (in *injector) strike(req *http.Request, next http.RoundTripper) (how manner, writes []effect.Write) {
 	var f *plannedFault
 	in.with(func() { f = in.armed })
 	resource, _ := effect.ResourceOf(req.URL.Path)
 	if f == nil || req.Method != f.write.Method || resource.GroupResource() != f.write.Resource.GroupResource() {
-		return "", struck
+		return "", nil
 	}
-	for _, w := range in.judge.Preview(req, next) {
+	writes = in.judge.Preview(req, next)
+	for _, w := range writes {
 		in.with(func() {
 			if in.armed != f || len(w.Paths) == 0 {
 				return
 			}
 			if in.naming.nameAll(append(slices.Clip(in.writes), write{Write: w}))[len(in.writes)].name == f.write.name {
-				how, struck, in.armed, in.struck = f.manner, w, nil, f.manner
+				how, in.armed, in.struck, in.mayExit = f.manner, nil, f.manner, true
 				in.interrupt()
 			}
 		})
 	}
-	return how, struck
+	return how, writes
 }

@@ -20,6 +20,8 @@ type Report struct {
 	Incomplete  bool
 	// Races are sentences about what also differs between runs without a fault.
 	Races []string
+	// Unused names the entries of Accept that matched nothing.
+	Unused []string
 }
 
 // Divergence is one cause.
@@ -28,6 +30,7 @@ type Divergence struct {
 	Accepted bool
 
 	differences  []difference
+	always       []difference // with each of the faults
 	faults       []*plannedFault
 	writes, done []namedWrite // of the step: without a fault, and with the first one
 	repaired     bool         // by a restart
@@ -48,11 +51,12 @@ func (r *Report) add(found Divergence) {
 		return known.Step == found.Step && len(common(known.differences, found.differences)) > 0
 	})
 	if at < 0 {
+		found.always = slices.Clone(found.differences)
 		r.Divergences = append(r.Divergences, found)
 		return
 	}
 	known := &r.Divergences[at]
-	known.faults = append(known.faults, found.faults...)
+	known.faults, known.always = append(known.faults, found.faults...), common(known.always, found.differences)
 	for _, d := range found.differences {
 		if !slices.Contains(known.differences, d) {
 			known.differences = append(known.differences, d)
@@ -87,13 +91,22 @@ func (d Divergence) Changes() (changes []settle.Change) {
 // String says what differs, when that happens, and how to replay it.
 func (d Divergence) String() string {
 	var lines []string
-	for _, one := range d.differences[:min(len(d.differences), differencesShown)] {
-		lines = append(lines, "Also, "+one.String())
+	sometimes := slices.DeleteFunc(slices.Clone(d.differences), func(one difference) bool {
+		return slices.Contains(d.always, one)
+	})
+	for i, one := range slices.Concat(d.always, sometimes)[:min(len(d.differences), differencesShown)] {
+		lead := "Also, "
+		if i == 0 {
+			lead = fmt.Sprintf("After step %q, ", d.Step)
+		}
+		if i >= len(d.always) {
+			lead += "with some of the faults, "
+		}
+		lines = append(lines, lead+one.String())
 	}
 	if more := len(d.differences) - differencesShown; more > 0 {
 		lines = append(lines, fmt.Sprintf("There are %d more differences.", more))
 	}
-	lines[0] = fmt.Sprintf("After step %q, %s", d.Step, d.differences[0])
 	lines = append(lines, "It happens "+d.conditions()+":")
 	first, undone := d.faults[0], 0
 	for i, w := range d.writes {
@@ -114,6 +127,8 @@ func (d Divergence) String() string {
 	switch {
 	case first.manner == stale:
 		advice += " The reconciler acts on a cache that does not show its own write yet."
+	case d.differences[0].Kind.GroupKind() == outsideKind && undone == 0:
+		advice += " Record an outside call before you make it, and remove a finalizer only after it."
 	case undone > 1 && !d.repaired:
 		advice += fmt.Sprintf(" An earlier write may hide that write %d is still to do, or its error is ignored.", undone)
 	}
@@ -122,7 +137,7 @@ func (d Divergence) String() string {
 
 // neverDone reports whether the trial left out the write, or one of its paths.
 func (d Divergence) neverDone(w namedWrite) bool {
-	if w.Before == nil || w.deletes() {
+	if w.Before == nil || w.After == nil || w.deletes() {
 		return !slices.ContainsFunc(d.done, func(done namedWrite) bool { return done.name == w.name })
 	}
 	return slices.ContainsFunc(w.Paths, func(path string) bool {
@@ -161,6 +176,8 @@ func (d Divergence) conditions() string {
 func (w namedWrite) String() string {
 	paths := slices.DeleteFunc(slices.Clone(w.Paths), func(path string) bool { return path == "" || w.deletes() })
 	switch more := len(paths) - pathsShown; {
+	case w.After == nil && !w.deletes():
+		return w.name + " (its last finalizer)"
 	case len(paths) == 0:
 		return w.name
 	case more > 0:

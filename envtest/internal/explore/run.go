@@ -69,6 +69,7 @@ func (e *explorer) play(ctx context.Context, what script) (r result, err error) 
 	if err := cmp.Or(ctx.Err(), e.check(scenario)); err != nil {
 		return r, err
 	}
+	e.plays++
 	s := &player{stage: e.newStage(scenario), thorough: what.thorough}
 	defer func() { err = errors.Join(err, s.end(ctx)) }()
 	defer s.tracker.Record(settle.Recording{
@@ -77,18 +78,8 @@ func (e *explorer) play(ctx context.Context, what script) (r result, err error) 
 			s.injector.note(w)
 		},
 	})()
-	s.tracker.Hold() // The tracker ends with the run.
-	if err := s.limited(ctx, s.start); err != nil {
-		return r, err
-	}
-	if err := s.limited(ctx, func(ctx context.Context) error { return s.tracker.Advance(ctx, time.Second) }); err != nil {
-		return r, fmt.Errorf("the operator does not settle after its start: %w", err)
-	}
-	if err := audit.CheckAccept(e.Accept, s.tracker.Controllers()); err != nil {
-		return r, err
-	}
-
-	steps := scenario.Steps
+	s.tracker.Hold()                               // The tracker ends with the run.
+	steps := append([]Step{{}}, scenario.Steps...) // The first is the operator's start.
 	if what.steps >= 0 {
 		steps = steps[:what.steps]
 	}
@@ -158,13 +149,25 @@ func (p *player) limited(ctx context.Context, wait func(context.Context) error) 
 
 // take lets no reconcile begin during the step's writes, so that every run starts from the same state.
 func (p *player) take(ctx context.Context, step Step) (observation, error) {
-	p.tracker.TakeOutcomes()
+	if step.Do == nil {
+		if err := p.limited(ctx, p.start); err != nil {
+			return observation{}, err
+		}
+		if p.plays == 1 {
+			if err := audit.CheckAccept(p.Accept, p.tracker.Controllers()); err != nil {
+				return observation{}, err
+			}
+		}
+		return p.observe(ctx)
+	}
 	err := p.limited(ctx, func(ctx context.Context) error {
 		_, err := p.tracker.WithoutReconciles(ctx, func() error { return step.Do(ctx, p.client) })
 		return err
 	})
-	if errors.Is(err, errUnsettled) {
-		err = fmt.Errorf("no reconcile begins until Do returns, so split a step that waits for the operator: %w", err)
+	if errors.Is(err, errUnsettled) || errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("%w (no reconcile begins until Do returns, so it must not wait for the operator)", err)
+	} else if err != nil && p.plays > 1 {
+		err = fmt.Errorf("%w (it worked in the first run, so make its objects anew inside the scenario's function)", err)
 	}
 	if err != nil {
 		return observation{}, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
@@ -14,6 +15,8 @@ import (
 	"github.com/quietwatch/quietwatch/envtest/internal/settle"
 	"github.com/quietwatch/quietwatch/envtest/internal/settle/effect"
 )
+
+const startTimeout = 10 * time.Second
 
 // stage is the managers of one run. Only the operator's ever crashes.
 type stage struct {
@@ -90,13 +93,16 @@ func (s *stage) startOperator() error {
 
 	stop := func() error { return nil }
 	s.stopOperator = func() error {
-		line.crash()
 		err := stop()
+		line.crash()
 		line.drain()
 		s.tracker.ForgetOperator()
 		return err
 	}
-	return s.launch(&stop, "SetUp", cfg, opts, s.SetUp)
+	if err := s.launch(&stop, "SetUp", cfg, opts, s.SetUp); err != nil && !s.injector.excusesExit() {
+		return err
+	}
+	return nil
 }
 
 // launch starts a manager for a field of the scenario, and stores how to stop it.
@@ -116,22 +122,34 @@ func (s *stage) launch(
 	if err != nil {
 		return fmt.Errorf("%s: %w", field, err)
 	}
+	if base.Err() != nil { // It has crashed during its set-up.
+		return nil
+	}
 	ctx, cancel := context.WithCancel(base)
 	var exitErr error
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		if exitErr = mgr.Start(ctx); ctx.Err() == nil {
+		if exitErr = mgr.Start(ctx); ctx.Err() == nil && (field != "SetUp" || !s.injector.excusesExit()) {
 			s.tracker.Fail(fmt.Errorf("the manager for %s has stopped: %w", field, exitErr))
 		}
 	}()
 	*stop = func() error {
-		cancel()
-		// Other errors come from the crash. After this one, a reconcile is still running.
-		if <-stopped; errors.Is(exitErr, context.DeadlineExceeded) {
-			return fmt.Errorf("the manager for %s does not stop: a reconciler ignores its context", field)
+		select { // A manager never returns if it is stopped before its cache has synced.
+		case <-mgr.Elected():
+		case <-stopped:
+		case <-time.After(startTimeout):
 		}
-		return nil
+		cancel()
+		select {
+		case <-stopped:
+			if !errors.Is(exitErr, context.DeadlineExceeded) { // Other errors come from the crash.
+				return nil
+			}
+		case <-time.After(stepTimeout):
+		}
+		return fmt.Errorf("the manager for %s does not stop: a reconciler ignores its context, or the cache never synced",
+			field)
 	}
 	return nil
 }

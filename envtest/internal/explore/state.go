@@ -187,7 +187,10 @@ func (f flattener) add(at place, value any) {
 	case []any:
 		// The order is left out, because that of conditions, finalizers and the like depends on history.
 		for _, item := range value {
-			entries, _ := item.(map[string]any)
+			entries, isMap := item.(map[string]any)
+			if isMap && len(entries) == 0 { // An empty rule may allow everything.
+				item = "{}"
+			}
 			name, _ := entries["name"].(string)
 			kind, _ := entries["type"].(string)
 			f.add(at+separator+element+place(f.plain(cmp.Or(name, kind))), item)
