@@ -7,25 +7,29 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/quietwatch/quietwatch/builder"
 	"github.com/quietwatch/quietwatch/envtest"
 	"github.com/quietwatch/quietwatch/handlers"
+	"github.com/quietwatch/quietwatch/internal/metrics"
 	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 	. "github.com/quietwatch/quietwatch/internal/testing/testrig"
 )
 
 // postponedEvents returns the metric of the controller that is named after the spec's namespace.
 func postponedEvents() (events float64) {
-	for _, family := range Must(ctrlmetrics.Registry.Gather()) {
+	// To gather every metric of the suite would take so long that the events of a test would not repeat often enough.
+	alone := prometheus.NewRegistry()
+	alone.MustRegister(metrics.Postponed)
+	for _, family := range Must(alone.Gather()) {
 		for _, m := range family.GetMetric() {
-			if family.GetName() == "quietwatch_postponed_events_total" && m.GetLabel()[0].GetValue() == Namespace {
+			if m.GetLabel()[0].GetValue() == Namespace {
 				events += m.GetCounter().GetValue()
 			}
 		}

@@ -33,7 +33,7 @@ func writesCounted() map[string]float64 {
 	for _, family := range Must(ctrlmetrics.Registry.Gather()) {
 		for _, m := range family.GetMetric() {
 			if family.GetName() == "quietwatch_writes_total" && m.GetLabel()[0].GetValue() == "widget" {
-				counts[m.GetLabel()[1].GetValue()] = m.GetCounter().GetValue()
+				counts[m.GetLabel()[2].GetValue()] += m.GetCounter().GetValue()
 			}
 		}
 	}

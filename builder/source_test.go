@@ -48,12 +48,12 @@ var _ = Describe("Source", func() {
 	})
 
 	It("joins a running controller, and knows its writes", func(ctx SpecContext) {
-		made := Secret("made")
+		made, template := Secret("made"), Secret("made")
 		running := Must(widgets(op).Build(onWidget(op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
 			if w.Spec.Size == 0 {
 				return nil
 			}
-			return client.IgnoreAlreadyExists(c.Create(ctx, made.DeepCopy()))
+			return client.IgnoreAlreadyExists(c.Create(ctx, template.DeepCopy()))
 		})))
 		Start(ctx, op)
 		Expect(Step(ctx, op, Create(secret))).To(envtest.BeQuiet())

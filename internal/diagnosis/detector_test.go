@@ -121,7 +121,8 @@ func TestOnlyASampleOfManyWritesIsExamined(t *testing.T) {
 			for range 10_000 {
 				if s.Examines(r, widgets) {
 					examined++
-					s.Sent(r, Sent{Object: Object{Kind: widgets}, Before: &testapi.Widget{}, Body: []byte("{}")})
+					same := &testapi.Widget{}
+					s.Sent(r, Sent{Object: Object{Kind: widgets}, Before: same, After: same, Body: []byte("{}")})
 				}
 			}
 		})
