@@ -126,9 +126,9 @@ func TestChoresRecordedAsTimesAllRun(t *testing.T) {
 		return reconcile.Result{RequeueAfter: 61 * time.Minute}, nil
 	}}.play(t, func(st *stage) {
 		st.create("a")
-		time.Sleep(time.Hour)
+		time.Sleep(59 * time.Minute) // A recorded time loses its fraction of a second, so it may be due before the hour.
 		st.Expect(due(live(st, widget("a")))).To(BeEmpty(), "in the first round")
-		time.Sleep(40 * time.Minute)
+		time.Sleep(41 * time.Minute)
 		st.Expect(due(live(st, widget("a")))).To(BeEmpty(), "in the second round")
 	})
 }
