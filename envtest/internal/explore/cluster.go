@@ -147,11 +147,6 @@ func isServers(obj *unstructured.Unstructured) bool {
 	})
 }
 
-// wipe removes what has been made since the start, and puts the rest back. No controller may be running.
-func (c *cluster) wipe(ctx context.Context, tracker *settle.Tracker, all bool) error {
-	return c.wipeFrom(ctx, tracker, all, 0)
-}
-
 func (c *cluster) ownedKinds() []schema.GroupVersionKind {
 	kinds := sets.New[schema.GroupVersionKind]()
 	for ref, obj := range c.original {
@@ -171,14 +166,17 @@ func (c *cluster) anyReplaced(found objects) bool {
 	return false
 }
 
-func (c *cluster) wipeFrom(ctx context.Context, tracker *settle.Tracker, all bool, pass int) (err error) {
-	for ; pass < wipePasses; pass++ {
+// wipe removes what has been made since the start, and puts the rest back. No controller may be running.
+func (c *cluster) wipe(ctx context.Context, tracker *settle.Tracker, all bool) (err error) {
+	for pass := range wipePasses {
 		var found objects
-		if found, err = c.changed(ctx, all); err != nil {
-			break
+		found, err = c.changed(ctx, all)
+		if err == nil && !all && c.anyReplaced(found) { // Its dependents, of any kind, have been given its new UID.
+			all = true
+			found, err = c.changed(ctx, all)
 		}
-		if !all && c.anyReplaced(found) { // Its dependents, of any kind, have been given its new UID.
-			return c.wipeFrom(ctx, tracker, true, pass)
+		if err != nil {
+			break
 		}
 		var writes []effect.Write
 		for ref, obj := range found {

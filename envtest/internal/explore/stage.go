@@ -81,10 +81,7 @@ func (s *stage) start(ctx context.Context) (err error) {
 
 func (s *stage) startOperator() error {
 	opts := s.options()
-	base := context.Background()
-	if opts.BaseContext != nil {
-		base = opts.BaseContext()
-	}
+	base := settle.BaseOf(opts)()
 	// The reconciles' contexts end at the moment of a crash, so that their calls to the outside fail too.
 	line := &connection{injector: s.injector}
 	line.alive, line.crash = context.WithCancel(base)
@@ -109,10 +106,7 @@ func (s *stage) startOperator() error {
 func (s *stage) launch(
 	stop *func() error, field string, cfg *rest.Config, opts manager.Options, setUps ...func(manager.Manager) error,
 ) error {
-	base := context.Background()
-	if opts.BaseContext != nil {
-		base = opts.BaseContext()
-	}
+	base := settle.BaseOf(opts)()
 	mgr, err := s.tracker.NewManager(cfg, opts, field != "SetUp")
 	for _, setUp := range setUps {
 		if err == nil {

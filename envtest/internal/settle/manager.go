@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -31,11 +30,9 @@ func (t *Tracker) NewManager(cfg *rest.Config, opts manager.Options, standIn boo
 	})
 	opts.Metrics.BindAddress = cmp.Or(opts.Metrics.BindAddress, "0")
 	opts.Controller.SkipNameValidation = cmp.Or(opts.Controller.SkipNameValidation, ptr.To(true))
-	opts.Cache.NewInformer = t.newInformers(cmp.Or(opts.Cache.Scheme, SchemeOf(opts)), opts.Cache.NewInformer, standIn)
-	base := opts.BaseContext
-	if base == nil {
-		base = context.Background
-	}
+	kinds := cmp.Or(opts.Cache.Scheme, opts.Scheme, scheme.Scheme)
+	opts.Cache.NewInformer = t.newInformers(kinds, opts.Cache.NewInformer, standIn)
+	base := BaseOf(opts)
 	opts.BaseContext = func() context.Context { return harness.Into(base(), t) }
 
 	mgr, err := manager.New(cfg, opts)
@@ -46,8 +43,13 @@ func (t *Tracker) NewManager(cfg *rest.Config, opts manager.Options, standIn boo
 		mgr.Add(lifetime{t, t.Busy("the manager to start its cache")})
 }
 
-// SchemeOf returns the scheme that a manager with these options has.
-func SchemeOf(opts manager.Options) *runtime.Scheme { return cmp.Or(opts.Scheme, scheme.Scheme) }
+// BaseOf returns what gives the base context of a manager with these options.
+func BaseOf(opts manager.Options) manager.BaseContextFunc {
+	if opts.BaseContext == nil {
+		return context.Background
+	}
+	return opts.BaseContext
+}
 
 // Wrap puts a transport around every client that a manager makes from the returned config and the options.
 func Wrap(cfg *rest.Config, opts *manager.Options, wrap transport.WrapperFunc) *rest.Config {
