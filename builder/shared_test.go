@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/quietwatch/quietwatch/builder"
 	"github.com/quietwatch/quietwatch/envtest"
@@ -100,4 +101,32 @@ var _ = It("gives a reconcile the manager's own kind of logger", func(ctx SpecCo
 		return nil
 	}))
 	Expect(sinks).To(Receive(BeAssignableToTypeOf(op.Manager.GetLogger().GetSink())))
+})
+
+// eager is a manager that lets a test act as soon as something has been added to it.
+type eager struct {
+	manager.Manager
+	added func()
+}
+
+func (m eager) Add(runnable manager.Runnable) error {
+	defer m.added()
+	return m.Manager.Add(runnable)
+}
+
+var _ = It("gives a running manager no controller that lacks some of its watches", func(ctx SpecContext) {
+	op := NewOperator()
+	Start(ctx, op)
+	Do(ctx, Create(Widget("w", testapi.Spec{})))
+	var watching, early atomic.Bool
+	last := source.Func(func(context.Context, enqueue.Queue) error {
+		watching.Store(true)
+		return nil
+	})
+	mgr := eager{op.Manager, func() {
+		Step(ctx, op)
+		early.Store(!watching.Load())
+	}}
+	Expect(builder.ControllerManagedBy(mgr).For(&testapi.Widget{}).WatchesRawSource(last).Complete(Idle)).To(Succeed())
+	Expect(early.Load()).To(BeFalse())
 })

@@ -122,7 +122,7 @@ func New(mgr manager.Manager, config Config) (controller.Controller, error) {
 	}
 	options.Reconciler = c
 	putGateBefore(&options, c.gate)
-	upstream, err := controller.New(c.name, mgr, options)
+	upstream, err := controller.NewUnmanaged(c.name, options)
 	if err != nil {
 		return nil, err
 	}
@@ -143,14 +143,15 @@ func New(mgr manager.Manager, config Config) (controller.Controller, error) {
 			return nil, err
 		}
 	}
+	// The manager gets the controller last. If it runs already, it would start one that lacks some of its watches.
 	if config.Overrides == nil {
-		return built, nil
+		return built, mgr.Add(upstream)
 	}
 	config.Overrides.Built(config.Name)
 	check := overridesCheck{config.Overrides}
 	// The check is also a source, so that no reconcile starts before the manager gets its error.
 	first := source.Func(func(ctx context.Context, _ enqueue.Queue) error { return check.Start(ctx) })
-	return built, errors.Join(upstream.Watch(background{first}), mgr.Add(check))
+	return built, errors.Join(upstream.Watch(background{first}), mgr.Add(check), mgr.Add(upstream))
 }
 
 // wakeAll returns a function that enqueues every For object, or nil if they cannot be listed.

@@ -124,6 +124,10 @@ type logBuffer struct {
 }
 
 func (b *logBuffer) Write(p []byte) (int, error) {
+	// The event recorder of an earlier spec's manager keeps retrying after that spec's proxy has closed.
+	if bytes.Contains(p, []byte(`"Unable to write event`)) {
+		return len(p), nil
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.Write(p)
