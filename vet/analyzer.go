@@ -12,30 +12,30 @@ import (
 
 	"golang.org/x/tools/go/analysis"
 
+	"github.com/quietwatch/quietwatch/vet/internal/effects"
 	"github.com/quietwatch/quietwatch/vet/internal/interpret"
 	"github.com/quietwatch/quietwatch/vet/internal/ir"
 )
 
-// Analyzer reports three mistakes:
+// Analyzer reports four mistakes:
 //
 //   - A filter goes by the generation, on a kind that keeps none. So it drops every edit of a ConfigMap.
 //   - The controller's event filter drops every update that a watch's own predicate is meant to pass.
 //   - An Or passes every update, because one of its Funcs has no UpdateFunc.
+//   - A filter drops the changes of a status that Reconcile reads.
 var Analyzer = &analysis.Analyzer{
 	Name:     "quietwatch",
 	Doc:      "report controller-runtime filters that miss real changes, or that filter nothing",
-	Requires: []*analysis.Analyzer{ir.Analyzer},
+	Requires: []*analysis.Analyzer{ir.Analyzer, effects.Analyzer},
 	Run:      run,
 }
 
 func run(pass *analysis.Pass) (any, error) {
 	program := pass.ResultOf[ir.Analyzer].(*ir.Program)
 	var found []analysis.Diagnostic
-	for _, w := range interpret.Watches(program) {
-		if !w.From(program.Package) {
-			continue
-		}
-		for _, f := range check(w) {
+	c := checker{program.Package, interpret.Watches(program), pass.ResultOf[effects.Analyzer].(*effects.Index)}
+	for _, w := range c.watches {
+		for _, f := range c.check(w) {
 			d := analysis.Diagnostic{Pos: f.local.Pos(), Category: f.category, Message: f.message}
 			if f.site.Package != program.Package {
 				d.Message = "in " + f.site.Text + ", " + d.Message

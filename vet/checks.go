@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/quietwatch/quietwatch/vet/internal/effects"
 	"github.com/quietwatch/quietwatch/vet/internal/interpret"
 	"github.com/quietwatch/quietwatch/vet/internal/ir"
 )
@@ -15,13 +16,29 @@ type finding struct {
 	category, message string
 }
 
-func check(w *interpret.Watch) (found []finding) {
+// checker has what is known about one package.
+type checker struct {
+	pkg     string
+	watches []*interpret.Watch
+	effects *effects.Index
+}
+
+func (c checker) check(w *interpret.Watch) (found []finding) {
 	if w.IgnoresUpdates {
 		return nil
 	}
-	if message := goesByGeneration(w); message != "" {
+	// A helper that declares the watch may get its reconciler from another package.
+	if _, given := w.Reconciler(); w.From(c.pkg) || given.Package == c.pkg {
+		if message := c.dropsStatus(w); message != "" {
+			found = append(found, finding{w.Site, w.Local, "status", message})
+		}
+	}
+	if !w.From(c.pkg) {
+		return found
+	}
+	if message := goesByGeneration(w, c.kindOf(w.Type)); message != "" {
 		found = append(found, finding{w.Site, w.Local, "generation", message})
-	} else if message := isCancelled(w); message != "" {
+	} else if message := isCancelled(w, c.kindOf(w.Type)); message != "" {
 		found = append(found, finding{w.Site, w.Local, "cancelled", message})
 	}
 	for _, f := range w.Own {
@@ -38,8 +55,7 @@ func check(w *interpret.Watch) (found []finding) {
 }
 
 // goesByGeneration looks for filters that drop an edit of the content, and might pass it if the generation rose.
-func goesByGeneration(w *interpret.Watch) (message string) {
-	k := kindOf(w.Type)
+func goesByGeneration(w *interpret.Watch, k kind) (message string) {
 	if !k.keepsNoGeneration() {
 		return ""
 	}
@@ -61,11 +77,10 @@ func goesByGeneration(w *interpret.Watch) (message string) {
 }
 
 // isCancelled looks for a predicate that waits for some change, where the event filter drops each such change.
-func isCancelled(w *interpret.Watch) (message string) {
+func isCancelled(w *interpret.Watch, k kind) (message string) {
 	if w.Type == "" || !w.Ask(w.Own, interpret.Scenario{}).Drops {
 		return ""
 	}
-	k := kindOf(w.Type)
 	var lost []string
 	var by interpret.Filter
 	for _, s := range []struct {
@@ -92,18 +107,6 @@ func isCancelled(w *interpret.Watch) (message string) {
 		"drops them, and both must pass. Move the filter from WithEventFilter to the watches that need it. "+
 		"With quietwatch, give each watch its own builder.When.",
 		k.name, w.Own[0].Site.Text, strings.Join(lost, " and "), by.Site.Text)
-}
-
-func (k kind) generationAfter(change interpret.Section) interpret.Generation {
-	switch {
-	case k.keepsNoGeneration():
-		return interpret.StaysZero
-	case change == interpret.Labels,
-		change == interpret.Annotations && k != kind{"Deployment", "apps"},
-		change == interpret.Status && k.folder != "": // A custom resource may have no status subresource.
-		return interpret.Stays
-	}
-	return interpret.MayRise
 }
 
 func openOrMessage(or interpret.OpenOr) string {

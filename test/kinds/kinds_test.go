@@ -38,7 +38,8 @@ var notListed = map[string]string{
 	"CertificateSigningRequest": "its spec is immutable", "VolumeAttachment": "its spec is immutable",
 	"VolumeAttributesClass": "its content is immutable", "ResourceClaim": "its spec is immutable",
 	"ResourceClaimTemplate": "its spec is immutable", "APIService": "its Go type is not in k8s.io/api",
-	"PriorityClass": "its generation stays at one, and only its description and its default can be edited",
+	"HorizontalPodAutoscaler": "it keeps one from Kubernetes 1.37 on",
+	"PriorityClass":           "its generation stays at one, and only its description and its default can be edited",
 }
 
 // listed returns the folder of each kind in the analyzer's list.
@@ -60,6 +61,23 @@ func distrusted(kind schema.GroupVersionKind) bool {
 	after.ResourceVersion, after.Labels = "2", map[string]string{"a": "b"}
 	return predicates.GenerationChanged().Update(event.UpdateEvent{ObjectOld: before, ObjectNew: after})
 }
+
+// isNew is true of a kind that came after the list was last checked. The analyzer is silent on it, which is safe.
+func isNew(kind schema.GroupVersionKind) bool {
+	const checkedUpTo = 34
+	obj, err := clientgoscheme.Scheme.New(kind)
+	if dated, ok := obj.(interface{ APILifecycleIntroduced() (major, minor int) }); ok {
+		_, minor := dated.APILifecycleIntroduced()
+		return minor > checkedUpTo
+	}
+	return err != nil
+}
+
+var _ = It("allows for a kind that a newer server adds", func() {
+	Expect(isNew(schema.GroupVersionKind{Group: "storage.k8s.io", Version: "v1", Kind: "Future"})).To(BeTrue())
+	Expect(isNew(schema.GroupVersionKind{Group: "scheduling.k8s.io", Version: "v1alpha1", Kind: "Workload"})).To(BeTrue())
+	Expect(isNew(schema.GroupVersionKind{Group: "storage.k8s.io", Version: "v1", Kind: "CSINode"})).To(BeFalse())
+})
 
 var _ = Describe("the analyzer's list", func() {
 	It("has only kinds whose generation stays zero when their content is edited", func(ctx SpecContext) {
@@ -88,7 +106,7 @@ var _ = Describe("the analyzer's list", func() {
 			for _, resource := range list.APIResources {
 				kind := schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind)
 				if slices.Contains(resource.Verbs, "watch") && distrusted(kind) && listed()[kind.Kind] == "" &&
-					notListed[kind.Kind] == "" {
+					notListed[kind.Kind] == "" && !isNew(kind) {
 					unaccounted = append(unaccounted, kind.String())
 				}
 			}

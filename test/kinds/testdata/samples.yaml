@@ -1,9 +1,4 @@
 - object:
-    apiVersion: autoscaling/v2
-    kind: HorizontalPodAutoscaler
-    spec: {maxReplicas: 2, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: a}}
-  edit: {spec: {maxReplicas: 3}}
-- object:
     apiVersion: coordination.k8s.io/v1
     kind: Lease
   edit: {spec: {holderIdentity: a}}

@@ -9,6 +9,7 @@ import (
 
 // Watch is one watch of a controller.
 type Watch struct {
+	known
 	// Type is the ID of the watched Go type, or "" if that is not known.
 	Type string
 	// Site is where it is declared. Local is the same, or the call in the package under analysis that leads there.
@@ -19,6 +20,10 @@ type Watch struct {
 	IgnoresUpdates bool
 
 	machine      *machine
+	controller   *builder
+	primary      bool // it is For
+	enqueuesSelf bool // its handler is EnqueueRequestForObject
+	rule         bool // it has When
 	typeSite     ir.Site
 	onlyMetadata bool
 	branches     []int
@@ -32,12 +37,18 @@ type Filter struct {
 	branches  []int
 }
 
+// builder stands for the controller too.
 type builder struct {
 	known
 	watches   []*Watch
+	sources   []*Watch // the event filters do not apply to these
 	filters   []Filter
 	endings   int   // the calls of Complete and Build
 	completed []int // the branches that all of those are under
+
+	reconciler   value
+	incomplete   bool // something out of sight may wake it
+	observesOnly bool
 }
 
 // option is one of a watch.
@@ -94,6 +105,13 @@ func (m *machine) newBuilder() *builder {
 	return m.builders[len(m.builders)-1]
 }
 
+// foreignBuilder makes a builder that code out of sight has made.
+func (m *machine) foreignBuilder() *builder {
+	b := m.newBuilder()
+	b.incomplete = true
+	return b
+}
+
 func builderName(id string) (name string, ok bool) {
 	if name, ok = strings.CutPrefix(id, ir.Upstream+"builder."); ok {
 		return name, true
@@ -121,18 +139,12 @@ func (m *machine) setUp(fn *function, c call) (result value, ok bool) {
 		return m.builderMethod(fn.receiver[0], method, c), true
 	}
 	switch last := len(c.args) - 1; {
-	case fn.id == ir.Upstream+"source.Kind" && len(c.args) == 2:
-		return &source{object: c.args[1]}, true
-	case fn.id == ir.Upstream+"source.Kind":
-		m.watch(m.newBuilder(), c.args[1], c).Own = m.filters(c.args[last], c)
-	case fn.id == ir.Upstream+"controller.Controller.Watch" && len(c.args) == 3:
-		if src, ok := c.args[0].(*source); ok {
-			m.watch(m.newBuilder(), src.object, c).Own = m.filters(c.args[last], c)
-		}
 	case !ok:
-		return nil, false
+		return m.withoutBuilder(fn, c)
 	case name == "Source":
-		m.watch(m.newBuilder(), c.args[1], c).apply(c.args[last])
+		w := m.watch(m.newBuilder(), c.args[1], c)
+		w.apply(c.args[last])
+		return w, true
 	case name == "ControllerManagedBy":
 		return m.newBuilder(), true
 	case name == "WithPredicates":
@@ -148,25 +160,32 @@ func (m *machine) setUp(fn *function, c call) (result value, ok bool) {
 func (m *machine) builderMethod(receiver value, method string, c call) value {
 	b, ok := receiver.(*builder)
 	if !ok {
-		b = m.newBuilder()
+		b = m.foreignBuilder()
 	}
 	switch last := len(c.args) - 1; method {
 	case "For", "Owns", "Watches", "WatchesMetadata", "WatchesReferenced":
 		w := m.watch(b, c.args[0], c)
-		w.onlyMetadata = w.onlyMetadata || method == "WatchesMetadata"
+		w.primary, w.onlyMetadata = method == "For", w.onlyMetadata || method == "WatchesMetadata"
 		w.apply(c.args[last])
 	case "WatchesRawSource": // In v0.17 it takes options, and event filters apply.
 		if src, ok := c.args[0].(*source); ok {
 			m.watch(b, src.object, c).apply(c.args[last])
+		} else {
+			b.addSource(c.args[0])
 		}
+	case "WatchesReads":
+		b.incomplete = true
+	case "ObserveOnly":
+		b.observesOnly = true
 	case "WithEventFilter":
 		b.filters = append(b.filters, m.filters(&list{items: c.args}, c)...)
 	case "Complete", "Build":
 		if b.endings++; b.endings == 1 {
-			b.completed = slices.Clone(c.branches)
+			b.completed, b.reconciler = slices.Clone(c.branches), c.args[0]
 		}
+		b.reconciler = merge(b.reconciler, c.args[0])
 		b.completed = slices.DeleteFunc(b.completed, func(branch int) bool { return !slices.Contains(c.branches, branch) })
-		return nil
+		return &list{items: []value{b, nil}}
 	}
 	return b
 }
@@ -174,11 +193,13 @@ func (m *machine) builderMethod(receiver value, method string, c call) value {
 func (m *machine) watch(b *builder, object value, c call) *Watch {
 	watched, _ := object.(kind)
 	w := &Watch{
-		Type: watched.id, Site: c.site, Local: m.localSite(), machine: m, typeSite: watched.site, branches: c.branches,
+		Type: watched.id, Site: c.site, Local: m.localSite(),
+		machine: m, controller: b, typeSite: watched.site, branches: c.branches,
 	}
 	for _, arg := range c.args {
-		if handler, ok := arg.(*record); ok && m.ignoresUpdates(handler) {
-			w.IgnoresUpdates = true
+		if handler, ok := arg.(*record); ok {
+			w.IgnoresUpdates = w.IgnoresUpdates || m.ignoresUpdates(handler)
+			w.enqueuesSelf = w.enqueuesSelf || handler.node.Text == ir.Upstream+"handler.EnqueueRequestForObject"
 		}
 	}
 	if w.Type == partialObject { // Its kind is set at run time.
@@ -245,6 +266,6 @@ func (w *Watch) apply(options value) {
 			either.parts = append(either.parts, rule.predicate)
 		}
 		rules[0].predicate = either
-		w.Own = append(slices.Clip(w.Own), rules[0])
+		w.Own, w.rule = append(slices.Clip(w.Own), rules[0]), true
 	}
 }

@@ -82,9 +82,11 @@ func (m *machine) operate(n *ir.Node, operands []value) value {
 		return kind{id: n.Text, site: n.Site}
 	case ir.Builder:
 		if operands[0] == nil {
-			return m.newBuilder()
+			return m.foreignBuilder()
 		}
 		return operands[0]
+	case ir.Reconciler:
+		return reconciler{id: n.Text, site: n.Site}
 	case ir.Not:
 		return not(operands[0])
 	}
@@ -140,7 +142,7 @@ func (m *machine) global(id string) value {
 
 // closure also runs a function that sets up a watch, since whoever gets it will call it.
 func (f *frame) closure(n *ir.Node, s *state) value {
-	fn := &function{body: n.Func, captured: maps.Clone(s.vars)}
+	fn := &function{body: n.Func, captured: maps.Clone(s.vars), literal: n.Text}
 	if f.update == nil && f.setsUp(n.Func) {
 		f.run(fn, nil, f.branch(s).branches)
 	}
@@ -189,7 +191,7 @@ func (f *frame) callAt(n *ir.Node, s *state) value {
 	// A builder from an unknown call is known by the variable that holds it.
 	if method := &n.Kids[0]; method.Op == ir.Method && isBuilderMethod(method.Text) {
 		if fn := operands[0].(*function); fn.receiver[0] == nil {
-			if fn.receiver[0] = f.newBuilder(); method.Kids[0].Op == ir.Local {
+			if fn.receiver[0] = f.foreignBuilder(); method.Kids[0].Op == ir.Local {
 				s.vars[method.Kids[0].Text] = fn.receiver[0]
 			}
 		}
@@ -225,6 +227,11 @@ func (m *machine) call(callee value, c call) value {
 func (m *machine) unknownCall(args []value) value {
 	if m.update != nil && slices.Contains(args, value(m.update.event)) {
 		m.update.opaque = true
+	}
+	for _, arg := range args {
+		if b, ok := arg.(*builder); ok {
+			b.incomplete = true
+		}
 	}
 	return nil
 }

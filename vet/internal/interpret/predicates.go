@@ -1,6 +1,7 @@
 package interpret
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/quietwatch/quietwatch/vet/internal/ir"
@@ -66,7 +67,7 @@ func (m *machine) builtIn(fn *function, c call) (result value, ok bool) {
 	case method != "" && m.update != nil:
 		return nil, true
 	}
-	return &combination{operator: name, parts: c.args, site: c.site}, true
+	return &combination{operator: name, parts: slices.Concat(fn.receiver, c.args), site: c.site}, true
 }
 
 // upstreamUpdate is the Update method of one of controller-runtime's types.
@@ -128,7 +129,7 @@ func (m *machine) combinationPasses(p *combination, event value) value {
 	case "LifecycleOnly":
 		return no
 	}
-	return nil
+	return m.rulePasses(p, event)
 }
 
 // OpenOr is an Or that passes every update, because one of its Funcs has no UpdateFunc.

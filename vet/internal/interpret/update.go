@@ -41,6 +41,8 @@ const (
 type Scenario struct {
 	Changes    Section
 	Generation Generation
+	// Path is the field of the status that changes, if that is known. Only a rule's Ignoring looks at it.
+	Path string
 }
 
 // Answer is what filters say of a scenario.

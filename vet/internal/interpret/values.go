@@ -58,10 +58,18 @@ type function struct {
 	body     *ir.Func // nil if it is not known
 	receiver []value  // of a method
 	captured map[string]value
+	literal  string // see ir.ReconcileLiteral
 }
 
 // kind is an API object of which only the Go type is known.
 type kind struct {
+	known
+	id   string
+	site ir.Site
+}
+
+// reconciler is a value of which only the Reconcile method is known.
+type reconciler struct {
 	known
 	id   string
 	site ir.Site

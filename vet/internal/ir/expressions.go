@@ -3,6 +3,7 @@ package ir
 import (
 	"go/ast"
 	"go/token"
+	"maps"
 	"slices"
 	"strings"
 
@@ -28,8 +29,8 @@ func (t *translator) expr(e ast.Expr) Node {
 		return Node{Op: Const, Text: known.Value.ExactString()}
 	case known.IsNil():
 		return null
-	case isAPIObject(known.Type):
-		return Node{Op: Object, Text: typeID(known.Type), Site: t.site(e.Pos()), Kids: []Node{t.compute(e)}}
+	case IsAPIObject(known.Type):
+		return Node{Op: Object, Text: TypeID(known.Type), Site: t.site(e.Pos()), Kids: []Node{t.compute(e)}}
 	}
 	return t.compute(e)
 }
@@ -51,7 +52,7 @@ func (t *translator) compute(e ast.Expr) Node {
 	case *ast.FuncLit:
 		fn := t.function("", e, t.info.TypeOf(e).(*types.Signature), e.Body)
 		t.fn.SetsUp, t.fn.Uses = t.fn.SetsUp || fn.SetsUp, append(t.fn.Uses, fn.Uses...)
-		return Node{Op: Closure, Func: fn}
+		return Node{Op: Closure, Text: ReconcileLiteral(t.pass, e), Func: fn}
 	case *ast.TypeAssertExpr:
 		return t.expr(e.X) // It panics, or gives its operand.
 	case *ast.IndexListExpr:
@@ -103,7 +104,7 @@ func (t *translator) reference(obj types.Object) Node {
 }
 
 func (t *translator) use(op Op, obj types.Object) Node {
-	id := idOf(obj)
+	id := IDOf(obj)
 	if t.fn.SetsUp = t.fn.SetsUp || declaresWatch(id); !slices.Contains(t.fn.Uses, id) {
 		t.fn.Uses = append(t.fn.Uses, id)
 	}
@@ -111,7 +112,7 @@ func (t *translator) use(op Op, obj types.Object) Node {
 }
 
 func declaresWatch(id string) bool {
-	return id == Upstream+"source.Kind" || id == Library+"builder.Source" ||
+	return id == Upstream+"source.Kind" || id == Library+"builder.Source" || strings.HasPrefix(id, Upstream+"controller.") ||
 		strings.HasPrefix(id, Upstream+"builder.Builder.") || strings.HasPrefix(id, Library+"builder.Builder.")
 }
 
@@ -160,9 +161,12 @@ func (t *translator) call(e *ast.CallExpr) Node {
 		return t.builtin(e)
 	}
 	signature, ok := t.info.TypeOf(fun).Underlying().(*types.Signature)
-	args := t.exprs(e.Args)
 	if !ok || len(e.Args) == 1 && is[*types.Tuple](t.info.TypeOf(e.Args[0])) {
-		return Node{Kids: args}
+		return Node{Kids: t.exprs(e.Args)}
+	}
+	var args []Node
+	for i, arg := range e.Args {
+		args = append(args, t.converted(arg, signature.Params().At(min(i, signature.Params().Len()-1)).Type()))
 	}
 	if fixed := signature.Params().Len() - 1; signature.Variadic() && !e.Ellipsis.IsValid() {
 		args = append(args[:fixed:fixed], list(args[fixed:]...))
@@ -202,10 +206,10 @@ func (t *translator) assertion(operand Node, to ast.Expr) Node {
 	n := Node{Op: Assert, Kids: []Node{operand}}
 	switch target := t.info.TypeOf(to); {
 	case is[*types.Pointer](target):
-		n.Text = typeID(target)
+		n.Text = TypeID(target)
 	case slices.Contains([]string{
 		Upstream + "client.Object", "k8s.io/apimachinery/pkg/apis/meta/v1.Object", "k8s.io/apimachinery/pkg/runtime.Object",
-	}, typeID(target)):
+	}, TypeID(target)):
 		n.Text = AnyObject
 	}
 	return n
@@ -216,39 +220,59 @@ func (t *translator) composite(e *ast.CompositeLit, pointer bool) Node {
 	if elided, ok := typ.Underlying().(*types.Pointer); ok {
 		typ, pointer = elided.Elem(), true
 	}
-	var values []Node
-	keys := map[string]Node{}
-	for _, element := range e.Elts {
-		if pair, ok := element.(*ast.KeyValueExpr); ok {
-			values = append(values, t.expr(pair.Value))
-			keys[types.ExprString(pair.Key)] = values[len(values)-1]
-		} else {
-			values = append(values, t.expr(element))
-		}
-	}
 	fields, isStruct := typ.Underlying().(*types.Struct)
-	switch {
-	case (is[*types.Slice](typ) || is[*types.Array](typ)) && len(keys) == 0 && !pointer:
-		return list(values...)
-	case !isStruct || strings.HasPrefix(typeID(typ), "k8s.io/"):
-		return Node{Kids: values}
-	}
-	record := t.record(typ, fields, func(i int) Node {
-		if value, set := keys[fields.Field(i).Name()]; set {
-			return value
-		} else if len(keys) == 0 && i < len(values) {
-			return values[i]
+	if !isStruct || strings.HasPrefix(TypeID(typ), "k8s.io/") {
+		values, keyed := slices.Clone(e.Elts), false
+		for i, element := range values {
+			if pair, ok := element.(*ast.KeyValueExpr); ok {
+				values[i], keyed = pair.Value, true
+			}
 		}
-		return t.zero(fields.Field(i).Type(), 1)
-	})
-	if record.Site = t.site(e.Pos()); pointer {
+		if (is[*types.Slice](typ) || is[*types.Array](typ)) && !keyed && !pointer {
+			return list(t.exprs(values)...)
+		}
+		return Node{Kids: t.exprs(values)}
+	}
+	set := map[*types.Var]ast.Expr{}
+	for i, element := range e.Elts {
+		if pair, ok := element.(*ast.KeyValueExpr); ok {
+			set[t.info.Uses[pair.Key.(*ast.Ident)].(*types.Var).Origin()] = pair.Value
+		} else {
+			set[fields.Field(i).Origin()] = element
+		}
+	}
+	record := t.literal(typ, set, t.site(e.Pos()))
+	if pointer {
 		return Node{Op: Pointer, Kids: []Node{record}}
 	}
 	return record
 }
 
+// literal makes a struct with these fields set. From Go 1.27 on, they may be fields of an embedded struct.
+func (t *translator) literal(typ types.Type, set map[*types.Var]ast.Expr, site Site) Node {
+	fields := typ.Underlying().(*types.Struct)
+	promotes := func(i int) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Keys(set)), func(v *types.Var) bool {
+			found, path, _ := types.LookupFieldOrMethod(typ, false, v.Pkg(), v.Name())
+			field, isField := found.(*types.Var)
+			return isField && field.Origin() == v && path[0] == i
+		})
+	}
+	record := t.record(typ, fields, func(i int) Node {
+		field := fields.Field(i)
+		if value, ok := set[field.Origin()]; ok {
+			return t.converted(value, field.Type())
+		} else if field.Embedded() && promotes(i) {
+			return t.literal(field.Type(), set, site)
+		}
+		return t.zero(field.Type(), 1)
+	})
+	record.Site = site
+	return record
+}
+
 func (t *translator) record(typ types.Type, fields *types.Struct, value func(i int) Node) Node {
-	n := Node{Op: Record, Text: typeID(typ), Update: updateOf(typ)}
+	n := Node{Op: Record, Text: TypeID(typ), Update: updateOf(typ)}
 	if len(n.Update) > 0 {
 		t.fn.Uses = append(t.fn.Uses, n.Update[len(n.Update)-1])
 	}
@@ -266,7 +290,7 @@ func updateOf(typ types.Type) []string {
 	if !ok {
 		return nil
 	}
-	return append(fieldNames(typ, indexes[:len(indexes)-1]), idOf(method.Origin()))
+	return append(fieldNames(typ, indexes[:len(indexes)-1]), IDOf(method.Origin()))
 }
 
 func (t *translator) zero(typ types.Type, depth int) Node {
@@ -283,7 +307,7 @@ func (t *translator) zero(typ types.Type, depth int) Node {
 			return Node{Op: Const, Text: "false"}
 		}
 	case *types.Struct:
-		if depth < maxZeroDepth && (depth == 0 || helps(typ)) && !strings.HasPrefix(typeID(typ), "k8s.io/") {
+		if depth < maxZeroDepth && (depth == 0 || helps(typ)) && !strings.HasPrefix(TypeID(typ), "k8s.io/") {
 			return t.record(typ, underlying, func(i int) Node { return t.zero(underlying.Field(i).Type(), depth+1) })
 		}
 	}

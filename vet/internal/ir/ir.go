@@ -4,6 +4,9 @@ package ir
 
 import (
 	"go/token"
+	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 
 	"go/types"
@@ -14,27 +17,28 @@ type Op uint8
 
 // The comments say what a node's Text and Kids are.
 const (
-	Unknown Op = iota // Kids are evaluated, and their values dropped
-	Const             // the value as in Go, or "nil"
-	Local             // the variable
-	Global            // the ID of a package's variable
-	FuncRef           // the ID of a function
-	Method            // the ID of a method; its receiver
-	Closure           // see Node.Func
-	Call              // the function, then its arguments, with the variadic ones in a List
-	Field             // the name; the struct
-	Record            // the type's ID; for each field a Field with its value. See also Node.Update
-	Pointer           // a Record
-	List              // the elements
-	Append            // two lists
-	Len               // the operand
-	Index             // the collection and the key
-	Lookup            // as Index, with a second result
-	Assert            // the type's ID, or "" if that is not known; the operand. It has two results
-	Object            // the ID of an API type; a value of that static type
-	Builder           // a parameter that holds a builder, even if the caller is not known
-	Not               // the operand
-	Binary            // the operator; the operands. "is" compares pointers or other values that are not basic
+	Unknown    Op = iota // Kids are evaluated, and their values dropped
+	Const                // the value as in Go, or "nil"
+	Local                // the variable
+	Global               // the ID of a package's variable
+	FuncRef              // the ID of a function
+	Method               // the ID of a method; its receiver
+	Closure              // see ReconcileLiteral and Node.Func
+	Call                 // the function, then its arguments, with the variadic ones in a List
+	Field                // the name; the struct
+	Record               // the type's ID; for each field a Field with its value. See also Node.Update
+	Pointer              // a Record
+	List                 // the elements
+	Append               // two lists
+	Len                  // the operand
+	Index                // the collection and the key
+	Lookup               // as Index, with a second result
+	Assert               // the type's ID, or "" if that is not known; the operand. It has two results
+	Object               // the ID of an API type; a value of that static type
+	Builder              // a parameter that holds a builder, even if the caller is not known
+	Reconciler           // the ID of a Reconcile method; its receiver
+	Not                  // the operand
+	Binary               // the operator; the operands. "is" compares pointers or other values that are not basic
 
 	Block     // the statements
 	Assign    // a List of targets, then the values
@@ -59,7 +63,7 @@ type Node struct {
 	Op   Op
 	Text string
 	Kids []Node
-	Site Site  // of a Call, a Record, a Field or an Object
+	Site Site  // of a Call, a Record, a Field, an Object or a Reconciler
 	Func *Func // of a Closure
 	// Update is a Record's method of that name: the embedded fields that lead to it, and then its ID.
 	Update []string
@@ -72,6 +76,12 @@ type Site struct {
 	Ignored bool   // its line has a nolint comment
 
 	pos token.Pos
+}
+
+// Position returns the Text of a site.
+func Position(files *token.FileSet, pos token.Pos) string {
+	at := files.Position(pos)
+	return filepath.Base(filepath.Dir(at.Filename)) + "/" + filepath.Base(at.Filename) + ":" + strconv.Itoa(at.Line)
 }
 
 // Pos is valid only in the pass over the site's own package.
@@ -95,14 +105,20 @@ const (
 	Library  = "github.com/quietwatch/quietwatch/"
 )
 
-// idOf names a package's function, method, variable or type. The typed and untyped forms of an upstream name are one.
-func idOf(obj types.Object) string {
+// IsKubernetes is true of the packages of Kubernetes and controller-runtime whose meaning is built in.
+func IsKubernetes(path string) bool {
+	return slices.ContainsFunc([]string{"k8s.io/api/", "k8s.io/apimachinery/", "k8s.io/client-go/", Upstream},
+		func(prefix string) bool { return strings.HasPrefix(path, prefix) })
+}
+
+// IDOf names a package's function, method, variable or type. The typed and untyped forms of an upstream name are one.
+func IDOf(obj types.Object) string {
 	if obj.Pkg() == nil {
 		return obj.Name()
 	}
 	name := obj.Name()
 	if fn, ok := obj.(*types.Func); ok && fn.Signature().Recv() != nil {
-		if named := namedOf(fn.Signature().Recv().Type()); named != nil {
+		if named := NamedOf(fn.Signature().Recv().Type()); named != nil {
 			name = named.Obj().Name() + "." + name
 		} else {
 			name = "interface." + name
@@ -114,8 +130,8 @@ func idOf(obj types.Object) string {
 	return obj.Pkg().Path() + "." + name
 }
 
-// namedOf looks through aliases and one pointer. It returns nil for a type without a name.
-func namedOf(t types.Type) *types.Named {
+// NamedOf looks through aliases and one pointer. It returns nil for a type without a name.
+func NamedOf(t types.Type) *types.Named {
 	if pointer, ok := types.Unalias(t).(*types.Pointer); ok {
 		t = pointer.Elem()
 	}
@@ -123,9 +139,10 @@ func namedOf(t types.Type) *types.Named {
 	return named
 }
 
-func typeID(t types.Type) string {
-	if named := namedOf(t); named != nil {
-		return idOf(named.Obj())
+// TypeID is the ID of a named type or of a pointer to one, and "" for another type.
+func TypeID(t types.Type) string {
+	if named := NamedOf(t); named != nil {
+		return IDOf(named.Obj())
 	}
 	return ""
 }
@@ -139,15 +156,15 @@ func is[T types.Type](t types.Type) bool {
 }
 
 func isBuilder(t types.Type) bool {
-	return typeID(t) == Upstream+"builder.Builder" || typeID(t) == Library+"builder.Builder"
+	return TypeID(t) == Upstream+"builder.Builder" || TypeID(t) == Library+"builder.Builder"
 }
 
-// isAPIObject is true of a pointer to a struct that embeds ObjectMeta.
-func isAPIObject(t types.Type) bool {
-	if !is[*types.Pointer](t) || namedOf(t) == nil {
+// IsAPIObject is true of a pointer to a struct that embeds ObjectMeta.
+func IsAPIObject(t types.Type) bool {
+	if !is[*types.Pointer](t) || NamedOf(t) == nil {
 		return false
 	}
-	fields, _ := namedOf(t).Underlying().(*types.Struct)
+	fields, _ := NamedOf(t).Underlying().(*types.Struct)
 	for i := 0; fields != nil && i < fields.NumFields(); i++ {
 		if fields.Field(i).Embedded() && fields.Field(i).Name() == "ObjectMeta" {
 			return true

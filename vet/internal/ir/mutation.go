@@ -91,7 +91,7 @@ func (m *mutations) mark(target ast.Expr, within ast.Node) {
 		switch {
 		case !ok:
 		case isGlobal(v):
-			m.shared[idOf(v)] = true
+			m.shared[IDOf(v)] = true
 		case within != nil && declaredIn(v, within):
 			m.reassigned[v] = true
 		default:

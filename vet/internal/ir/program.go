@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"go/types"
+
 	"golang.org/x/tools/go/analysis"
 )
 
@@ -80,14 +81,12 @@ func run(pass *analysis.Pass) (any, error) {
 func isModelled(pass *analysis.Pass) bool {
 	path := pass.Pkg.Path()
 	standard := (pass.Module == nil || pass.Module.Path == "") && !strings.Contains(strings.Split(path, "/")[0], ".")
-	kubernetes := slices.ContainsFunc([]string{"k8s.io/api/", "k8s.io/apimachinery/", "k8s.io/client-go/", Upstream},
-		func(prefix string) bool { return strings.HasPrefix(path, prefix) })
 	// Another module's package matters only if it uses controller-runtime. Most of an operator's dependencies do not.
 	unrelated := pass.Module != nil && pass.Module.Version != "" &&
 		!slices.ContainsFunc(pass.Pkg.Imports(), func(p *types.Package) bool {
 			return strings.HasPrefix(p.Path(), strings.TrimSuffix(Upstream, "/pkg/")) || strings.HasPrefix(p.Path(), Library)
 		})
-	return standard || kubernetes || unrelated || path == Library+"builder" || path == Library+"predicates"
+	return standard || IsKubernetes(path) || unrelated || path == Library+"builder" || path == Library+"predicates"
 }
 
 // summarize includes the helpers that these use, since a fact only reaches the packages that import it directly.
@@ -114,17 +113,17 @@ func (p *Program) summarize(own []*Func) *summary {
 
 // helps is true of a test, and of whatever takes or gives a predicate, an event, a builder or an object.
 func helps(t types.Type) bool {
-	if id := typeID(t); slices.ContainsFunc([]string{
+	if id := TypeID(t); slices.ContainsFunc([]string{
 		Upstream + "predicate.", Upstream + "event.", Upstream + "builder.", Upstream + "source.",
 		Upstream + "handler.", Library + "builder.", Library + "predicates.",
 	}, func(prefix string) bool { return strings.HasPrefix(id, prefix) }) {
 		return true
 	}
-	if named := namedOf(t); named != nil {
+	if named := NamedOf(t); named != nil {
 		update, _, _ := types.LookupFieldOrMethod(named, true, nil, "Update")
 		method, ok := update.(*types.Func)
 		if ok && method.Signature().Params().Len() == 1 {
-			return typeID(method.Signature().Params().At(0).Type()) == Upstream+"event.UpdateEvent"
+			return TypeID(method.Signature().Params().At(0).Type()) == Upstream+"event.UpdateEvent"
 		}
 		if signature, ok := named.Underlying().(*types.Signature); ok {
 			return isTest(signature)
@@ -133,7 +132,7 @@ func helps(t types.Type) bool {
 	}
 	switch t := types.Unalias(t).(type) {
 	case *types.Slice:
-		return helps(t.Elem()) || typeID(t.Elem()) == Upstream+"client.Object"
+		return helps(t.Elem()) || TypeID(t.Elem()) == Upstream+"client.Object"
 	case *types.Signature:
 		for v := range t.Results().Variables() {
 			if helps(v.Type()) {

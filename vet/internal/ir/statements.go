@@ -3,12 +3,12 @@ package ir
 import (
 	"go/ast"
 	"go/token"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 
 	"go/types"
+
 	"golang.org/x/tools/go/analysis"
 )
 
@@ -45,8 +45,7 @@ func newTranslator(pass *analysis.Pass, shared map[string]bool) *translator {
 }
 
 func (t *translator) site(pos token.Pos) Site {
-	at := t.pass.Fset.Position(pos)
-	text := filepath.Base(filepath.Dir(at.Filename)) + "/" + filepath.Base(at.Filename) + ":" + strconv.Itoa(at.Line)
+	text := Position(t.pass.Fset, pos)
 	return Site{Package: t.pass.Pkg.Path(), Text: text, Ignored: t.ignored[text], pos: pos}
 }
 
@@ -56,7 +55,7 @@ func (t *translator) declarations() (funcs []*Func) {
 			switch decl := decl.(type) {
 			case *ast.FuncDecl:
 				if obj, ok := t.info.Defs[decl.Name].(*types.Func); ok && decl.Body != nil {
-					funcs = append(funcs, t.function(idOf(obj), decl, obj.Signature(), decl.Body))
+					funcs = append(funcs, t.function(IDOf(obj), decl, obj.Signature(), decl.Body))
 				}
 			case *ast.GenDecl:
 				funcs = append(funcs, t.variables(decl)...)
@@ -74,7 +73,7 @@ func (t *translator) variables(decl *ast.GenDecl) (funcs []*Func) {
 		}
 		for i, name := range values.Names {
 			obj, initial := t.info.Defs[name], Node{}
-			t.fn, t.node = &Func{ID: idOf(obj), Helps: helps(obj.Type())}, spec
+			t.fn, t.node = &Func{ID: IDOf(obj), Helps: helps(obj.Type())}, spec
 			switch {
 			case obj.Exported() && (!t.fn.Helps || is[*types.Slice](obj.Type())): // Another package may set or extend it.
 			case len(values.Values) == len(values.Names):
@@ -93,7 +92,7 @@ func (t *translator) function(id string, node ast.Node, signature *types.Signatu
 	inner := *t
 	inner.fn, inner.node, inner.results, inner.opaque = &Func{ID: id, Helps: helps(signature)}, node, nil, false
 	results := signature.Results()
-	inner.makesPart = results.Len() == 2 && helps(results.At(0).Type()) && typeID(results.At(1).Type()) == "error"
+	inner.makesPart = results.Len() == 2 && helps(results.At(0).Type()) && TypeID(results.At(1).Type()) == "error"
 	if signature.Recv() != nil {
 		inner.fn.Params = []string{localName(signature.Recv())}
 	}

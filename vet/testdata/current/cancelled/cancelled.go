@@ -3,6 +3,7 @@ package cancelled
 import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -44,7 +45,8 @@ func silent(b, other, third *builder.Builder, kind client.Object) {
 		Owns(&appsv1.Deployment{}, builder.WithPredicates(predicate.AnnotationChangedPredicate{})). // That moves its generation.
 		Owns(&appsv1.Deployment{}, builder.WithPredicates(predicate.Or(ready, generation))).
 		Owns(&appsv1.Deployment{}, builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
-		Owns(&Widget{}, builder.WithPredicates(phase)). // It may have no status subresource.
+		Owns(&Widget{}, builder.WithPredicates(phase)).                     // It may have no status subresource.
+		Owns(&discoveryv1.EndpointSlice{}, builder.WithPredicates(labels)). // That moves its generation.
 		Owns(kind, builder.WithPredicates(labels))
 	other.WithEventFilter(predicate.Or(generation, labels)).Owns(&corev1.Namespace{}, builder.WithPredicates(labels))
 

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,6 +38,7 @@ func onPurpose(b *builder.Builder, own predicate.Predicate, options []builder.Ow
 		Watches(&corev1.Secret{}, handler.Funcs{}).
 		WatchesRawSource(source.Kind(nil, &corev1.Secret{}, nil)).
 		Owns(&discoveryv1.EndpointSlice{}).
+		Owns(&autoscalingv2.HorizontalPodAutoscaler{}). // It keeps one on newer servers.
 		Owns(&corev1.Pod{}).
 		Owns(&unstructured.Unstructured{}).
 		Owns(kind)

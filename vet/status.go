@@ -1,0 +1,47 @@
+package vet
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/quietwatch/quietwatch/vet/internal/effects"
+	"github.com/quietwatch/quietwatch/vet/internal/interpret"
+)
+
+// dropsStatus looks for a field of the watched kind's status that Reconcile reads, and whose changes wake nothing.
+func (c checker) dropsStatus(w *interpret.Watch) (message string) {
+	reconcile, _ := w.Reconciler()
+	k := c.kindOf(w.Type)
+	// A Namespace changes its phase only as its deletion begins, which a filter may pass.
+	if reconcile == "" || w.Type == "" || k.is("core", "Namespace") {
+		return ""
+	}
+	siblings := w.Siblings(c.watches)
+	ask := func(w *interpret.Watch, read effects.Effect) interpret.Answer {
+		return w.Ask(slices.Concat(w.Own, w.EventFilters),
+			interpret.Scenario{Changes: interpret.Status, Generation: k.generationAfter(interpret.Status), Path: read.Path})
+	}
+	reads := slices.DeleteFunc(c.effects.Depends(reconcile, w.Type), func(read effects.Effect) bool {
+		return len(siblings) == 0 || slices.ContainsFunc(siblings, func(other *interpret.Watch) bool {
+			return !other.IgnoresUpdates && !ask(other, read).Drops
+		})
+	})
+	if len(reads) == 0 {
+		return ""
+	}
+	var fields, paths []string
+	for _, read := range reads {
+		fields = append(fields, fmt.Sprintf("Status.%s (%s)", read.Field, read.Site))
+		paths = append(paths, fmt.Sprintf("%q", read.Path))
+	}
+	by := ask(w, reads[0]).By
+	filter := "the event filter"
+	if slices.ContainsFunc(w.Own, func(f interpret.Filter) bool { return f.Site == by.Site }) {
+		filter = "its filter"
+	}
+	return fmt.Sprintf("the watch on %s misses changes of the status: %s (%s) drops them, but Reconcile reads %s. "+
+		"A poll, such as RequeueAfter, may hide this fault and only make the controller late. Let these changes pass. "+
+		"With quietwatch, use builder.When with predicates.PathChanged(%s).",
+		k.name, filter, by.Site.Text, strings.Join(fields, " and "), strings.Join(paths, ", "))
+}
