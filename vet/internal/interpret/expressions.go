@@ -131,11 +131,13 @@ func (m *machine) global(id string) value {
 	if option, ok := builtInVariable(id); ok {
 		return option
 	}
-	v, done := m.globals[id]
+	// A filter remembers the call that led to it, so two calls must not share one value.
+	key := id + " " + m.localSite().Text
+	v, done := m.globals[key]
 	if initial := m.program.Funcs[id]; !done && initial != nil && !m.program.Mutated[id] {
-		m.globals[id] = nil
+		m.globals[key] = nil
 		v = m.run(&function{body: initial}, nil, nil)
-		m.globals[id] = v
+		m.globals[key] = v
 	}
 	return v
 }
