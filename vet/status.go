@@ -36,12 +36,14 @@ func (c checker) dropsStatus(w *interpret.Watch) (message string) {
 		paths = append(paths, fmt.Sprintf("%q", read.Path))
 	}
 	by := ask(w, reads[0]).By
-	filter := "the event filter"
-	if slices.ContainsFunc(w.Own, func(f interpret.Filter) bool { return f.Site == by.Site }) {
-		filter = "its filter"
+	filter, fix := "the event filter", "Move the filter from WithEventFilter to the watches that need it."
+	switch own := slices.ContainsFunc(w.Own, func(f interpret.Filter) bool { return f.Site == by.Site }); {
+	case by.Rule:
+		filter, fix = "its rule", fmt.Sprintf("Add predicates.PathChanged(%s) to its When.", strings.Join(paths, ", "))
+	case own:
+		filter, fix = "its predicate", "Remove the predicate, or make it also pass an update of each field that is read."
 	}
 	return fmt.Sprintf("the watch on %s misses changes of the status: %s (%s) drops them, but Reconcile reads %s. "+
-		"A poll, such as RequeueAfter, may hide this fault and only make the controller late. Let these changes pass. "+
-		"With quietwatch, use builder.When with predicates.PathChanged(%s).",
-		k.name, filter, by.Site.Text, strings.Join(fields, " and "), strings.Join(paths, ", "))
+		"A poll, such as RequeueAfter, may hide this fault and only make the controller late. %s",
+		k.name, filter, by.Site.Text, strings.Join(fields, " and "), fix)
 }

@@ -23,7 +23,6 @@ type Watch struct {
 	controller   *builder
 	primary      bool // it is For
 	enqueuesSelf bool // its handler is EnqueueRequestForObject
-	rule         bool // it has When
 	typeSite     ir.Site
 	onlyMetadata bool
 	branches     []int
@@ -32,6 +31,8 @@ type Watch struct {
 // Filter is a predicate, and the call that gave it to a watch or a controller.
 type Filter struct {
 	Site, Local ir.Site
+	// Rule says that it is the When of quietwatch's builder.
+	Rule bool
 
 	predicate value
 	branches  []int
@@ -265,7 +266,7 @@ func (w *Watch) apply(options value) {
 		for _, rule := range rules {
 			either.parts = append(either.parts, rule.predicate)
 		}
-		rules[0].predicate = either
-		w.Own, w.rule = append(slices.Clip(w.Own), rules[0]), true
+		rules[0].predicate, rules[0].Rule = either, true
+		w.Own = append(slices.Clip(w.Own), rules[0])
 	}
 }

@@ -74,7 +74,8 @@ func (w *Watch) Siblings(all []*Watch) []*Watch {
 	isOwn := func(other *Watch) bool {
 		return other.Type == w.Type && (other.primary || !hasFor && other.enqueuesSelf)
 	}
-	if b.incomplete || b.observesOnly && w.rule || slices.ContainsFunc(siblings, isOwn) {
+	observed := b.observesOnly && slices.ContainsFunc(w.Own, func(f Filter) bool { return f.Rule })
+	if b.incomplete || observed || slices.ContainsFunc(siblings, isOwn) {
 		return nil
 	}
 	// A watch that has no known controller may be added to this one later.

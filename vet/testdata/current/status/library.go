@@ -17,14 +17,14 @@ func ready(d *appsv1.Deployment) int32 { return d.Status.ReadyReplicas }
 
 func rulesThatDrop() {
 	d, anything := &appsv1.Deployment{}, predicates.AnythingChanged()
-	_ = quiet().Owns(d, builder.When(predicates.GenerationChanged(), predicates.LabelChanged())).Complete(&waits{}) // want `its filter \(status/library.go:20\)`
+	_ = quiet().Owns(d, builder.When(predicates.GenerationChanged(), predicates.LabelChanged())).Complete(&waits{}) // want `its rule \(status/library.go:20\).* Add predicates.PathChanged\("status.readyReplicas"\) to its When`
 	_ = quiet().Owns(d, builder.When(predicates.DesiredStateChanged().Ignoring("spec"))).Complete(&waits{})         // want "ReadyReplicas"
 	_ = quiet().Owns(d, builder.When(predicates.LifecycleOnly())).Complete(&waits{})                                // want "ReadyReplicas"
 	_ = quiet().Owns(d, builder.When(predicates.PathChanged("spec.replicas"))).Complete(&waits{})                   // want "ReadyReplicas"
 	_ = quiet().Owns(d, builder.When(predicates.FieldChanged(paused))).Complete(&waits{})                           // want "ReadyReplicas"
 	_ = quiet().Owns(d, builder.When(anything.Ignoring("status"))).Complete(&waits{})                               // want "ReadyReplicas"
 	_ = quiet().Owns(d, builder.When(anything.Ignoring("status.readyReplicas"))).Complete(&waits{})                 // want "ReadyReplicas"
-	_ = quiet().Owns(&api.App{}, builder.When(predicates.GenerationChanged())).Complete(reconcile.Func(readsApp))   // want "Phase"
+	_ = quiet().Owns(&api.App{}, builder.When(predicates.GenerationChanged())).Complete(reconcile.Func(readsApp))   // want `"status.phase"`
 }
 
 func rulesThatMayPass(path string) {

@@ -30,10 +30,10 @@ var (
 func app() *builder.Builder { return ctrl.NewControllerManagedBy(mgr).For(&api.App{}) }
 
 func reported() {
-	_ = app().Owns(&appsv1.Deployment{}, generation).Complete(&waits{})                       // want `^the watch on Deployment misses changes of the status: its filter \(status/upstream.go:24\) drops them, but Reconcile reads Status.ReadyReplicas \(status/reconcilers.go:38\)\. A poll, such as RequeueAfter, may hide .*PathChanged\("status.readyReplicas"\)`
+	_ = app().Owns(&appsv1.Deployment{}, generation).Complete(&waits{})                       // want `^the watch on Deployment misses changes of the status: its predicate \(status/upstream.go:24\) drops them, but Reconcile reads Status.ReadyReplicas \(status/reconcilers.go:38\)\. A poll, such as RequeueAfter, may hide .* Remove the predicate`
 	_ = app().Watches(&appsv1.Deployment{}, mapped, generation).Complete(embeds{})            // want "ReadyReplicas"
 	_ = app().Owns(&corev1.Pod{}, generation).Complete(reconcile.AsReconciler(c, ofObject{})) // want "Status.Phase"
-	_ = app().Owns(&api.Database{}, generation).Complete(reconcile.Func(readsDatabase))       // want `Status.Phase \(api/api.go:\d+\).*"status.phase"`
+	_ = app().Owns(&api.Database{}, generation).Complete(reconcile.Func(readsDatabase))       // want `Status.Phase \(api/api.go:\d+\)`
 	_ = app().Owns(&corev1.Pod{}, generation).Complete(reconcile.Func(usesClientset))         // want "StartTime"
 	_ = app().Owns(&corev1.Pod{}, generation).Complete(reconcile.Func(setsGateIfRunning))     // want `reads Status.Phase \(\S+\)\. A`
 	_ = app().Owns(&corev1.Pod{}, generation).                                                // want "PodIP"

@@ -28,6 +28,6 @@ func (r *Waiter) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, er
 // SetUp is reported here alone.
 func (r *Waiter) SetUp(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).For(&api.App{}).
-		Owns(&appsv1.Deployment{}). // want `the event filter \(setup/setup.go:\d+\) drops them, but Reconcile reads Status.AvailableReplicas \(steps/steps.go:15\)\. A poll`
+		Owns(&appsv1.Deployment{}). // want `the event filter \(setup/setup.go:\d+\) drops them, but Reconcile reads Status.AvailableReplicas \(steps/steps.go:15\)\. A poll.* Move the filter`
 		WithEventFilter(predicate.GenerationChangedPredicate{}).Complete(r)
 }
