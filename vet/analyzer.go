@@ -33,8 +33,8 @@ var Analyzer = &analysis.Analyzer{
 func run(pass *analysis.Pass) (any, error) {
 	program := pass.ResultOf[ir.Analyzer].(*ir.Program)
 	var found []analysis.Diagnostic
-	c := checker{program.Package, interpret.Watches(program), pass.ResultOf[effects.Analyzer].(*effects.Index)}
-	for _, w := range c.watches {
+	c := checker{program.Package, pass.ResultOf[effects.Analyzer].(*effects.Index)}
+	for _, w := range interpret.Watches(program) {
 		for _, f := range c.check(w) {
 			d := analysis.Diagnostic{Pos: f.local.Pos(), Category: f.category, Message: f.message}
 			if f.site.Package != program.Package {

@@ -19,7 +19,6 @@ type finding struct {
 // checker has what is known about one package.
 type checker struct {
 	pkg     string
-	watches []*interpret.Watch
 	effects *effects.Index
 }
 

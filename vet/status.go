@@ -17,14 +17,14 @@ func (c checker) dropsStatus(w *interpret.Watch) (message string) {
 	if reconcile == "" || w.Type == "" || k.is("core", "Namespace") {
 		return ""
 	}
-	siblings := w.Siblings(c.watches)
+	siblings := w.Siblings()
 	ask := func(w *interpret.Watch, read effects.Effect) interpret.Answer {
 		return w.Ask(slices.Concat(w.Own, w.EventFilters),
 			interpret.Scenario{Changes: interpret.Status, Generation: k.generationAfter(interpret.Status), Path: read.Path})
 	}
 	reads := slices.DeleteFunc(c.effects.Depends(reconcile, w.Type), func(read effects.Effect) bool {
 		return len(siblings) == 0 || slices.ContainsFunc(siblings, func(other *interpret.Watch) bool {
-			return !other.IgnoresUpdates && !ask(other, read).Drops
+			return !ask(other, read).Drops
 		})
 	})
 	if len(reads) == 0 {
@@ -32,7 +32,7 @@ func (c checker) dropsStatus(w *interpret.Watch) (message string) {
 	}
 	var fields, paths []string
 	for _, read := range reads {
-		fields = append(fields, fmt.Sprintf("Status.%s (%s)", read.Field, read.Site))
+		fields = append(fields, fmt.Sprintf("%s (%s)", strings.TrimSuffix("Status."+read.Field, "."), read.Site))
 		paths = append(paths, fmt.Sprintf("%q", read.Path))
 	}
 	by := ask(w, reads[0]).By
@@ -45,5 +45,5 @@ func (c checker) dropsStatus(w *interpret.Watch) (message string) {
 	}
 	return fmt.Sprintf("the watch on %s misses changes of the status: %s (%s) drops them, but Reconcile reads %s. "+
 		"A poll, such as RequeueAfter, may hide this fault and only make the controller late. %s",
-		k.name, filter, by.Site.Text, strings.Join(fields, " and "), fix)
+		k.name, filter, by.Site.Text, strings.Join(fields, ", "), fix)
 }

@@ -1,5 +1,5 @@
-// Package effects notes what each function does with API objects: the kinds that it fetches, and the fields of a status
-// that it reads and writes. The effects of a function include those of every function that it calls statically.
+// Package effects notes what each function does with API objects: the kinds that it fetches, the fields of a status that
+// it reads, and whose status it writes. The effects of a function include those of all that it calls statically.
 package effects
 
 import (
@@ -30,18 +30,19 @@ var Analyzer = &analysis.Analyzer{
 type Verb uint8
 
 const (
-	fetches Verb = iota // with no Kind, a kind that only its caller knows
-	passes              // it gives an object to a function that takes any kind
-	reads
-	writes // with no Field, the whole status. With no Kind, a field of Struct in any kind
-	stores // it sends the status to the API server
+	fetches Verb = iota
+	stores       // it sends the status to the API server, or gives the object to code that may do so
+	reads        // with no Field, it copies the whole status
+	assigns      // with no Field, it replaces the whole status
+	takes        // it uses the status as a value, as in isReady(job.Status)
+	peeks        // it reads a field of such a value
 )
 
 // Effect is one thing that a function does.
 type Effect struct {
 	Verb Verb
-	// Kind is the ID of the object's Go type, and Struct is that of the type which declares the field.
-	Kind, Struct string
+	// Kind is the ID of the object's Go type. It is "" if only the function's caller knows the kind.
+	Kind string
 	// Field is a field of the status as Go names it, and Path is the same in JSON, such as status.phase.
 	Field, Path string
 	Site        string // of a read
@@ -79,17 +80,28 @@ func (x *Index) Depends(function, kind string) []Effect {
 	if s, ok := factOf[*summary](x.pass, function); ok {
 		all = s.Effects
 	}
-	has := func(e Effect) bool { return slices.Contains(all, e) }
-	assigns := slices.ContainsFunc(all, func(e Effect) bool { return e.Verb == writes && e.Kind == kind })
-	fetched := has(Effect{Verb: fetches, Kind: kind}) || has(Effect{Verb: fetches}) && has(Effect{Verb: passes, Kind: kind})
-	// If a status is stored although no assignment is in sight, any field may have been set.
-	if !fetched || has(Effect{Verb: writes, Kind: kind}) || has(Effect{Verb: stores, Kind: kind}) && !assigns {
+	has := func(verb Verb, field string) bool {
+		return slices.Contains(all, Effect{Verb: verb, Kind: kind, Field: field})
+	}
+	// Pointers, interfaces and patches hide which fields are set, so a status that is stored counts as written whole.
+	if !has(fetches, "") || has(assigns, "") || slices.ContainsFunc(all, func(e Effect) bool {
+		return e.Verb == stores && nameOf(e.Kind) == nameOf(kind)
+	}) {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(all), func(e Effect) bool {
-		return e.Verb != reads || e.Kind != kind || has(Effect{Verb: writes, Kind: kind, Field: e.Field}) ||
-			has(Effect{Verb: writes, Struct: e.Struct, Field: e.Field})
-	})
+	var found []Effect
+	for _, e := range all {
+		if e.Kind == kind && (e.Verb == reads || e.Verb == peeks && has(takes, "")) && !has(assigns, e.Field) &&
+			!slices.ContainsFunc(found, func(earlier Effect) bool { return earlier.Field == e.Field }) {
+			found = append(found, e)
+		}
+	}
+	return found
+}
+
+// nameOf is the same for a kind and for its apply configuration, which is in another package.
+func nameOf(kind string) string {
+	return strings.TrimSuffix(kind[strings.LastIndex(kind, ".")+1:], applyConfiguration)
 }
 
 func factOf[F analysis.Fact](pass *analysis.Pass, id string) (fact F, ok bool) {
@@ -125,6 +137,7 @@ func run(pass *analysis.Pass) (any, error) {
 			return true
 		})
 	}
+	resolveGiven(pass, bodies, slices.Concat(slices.Collect(maps.Values(bodies)), slices.Collect(maps.Values(literals))))
 	for id, b := range literals {
 		index.literals[id] = join(pass, bodies, b)
 	}
@@ -141,6 +154,23 @@ func importsKubernetes(p *types.Package, seen map[*types.Package]bool) bool {
 	return slices.ContainsFunc(p.Imports(), func(imported *types.Package) bool {
 		return ir.IsKubernetes(imported.Path()) || !seen[imported] && importsKubernetes(imported, seen)
 	})
+}
+
+// resolveGiven notes what happens to an object that is given to a helper for any kind.
+func resolveGiven(pass *analysis.Pass, bodies map[*types.Func]*body, all []*body) {
+	helpers := map[*types.Func][]Effect{}
+	for _, b := range all {
+		for _, g := range b.given {
+			if _, done := helpers[g.to]; !done {
+				helpers[g.to] = join(pass, bodies, &body{callees: []*types.Func{g.to}})
+			}
+			for _, verb := range []Verb{fetches, stores} {
+				if slices.Contains(helpers[g.to], Effect{Verb: verb}) {
+					b.effects = append(b.effects, Effect{Verb: verb, Kind: g.kind})
+				}
+			}
+		}
+	}
 }
 
 // join gathers the effects of a body and of all that it calls. It keeps one read of each field.
@@ -166,8 +196,7 @@ func join(pass *analysis.Pass, bodies map[*types.Func]*body, root *body) []Effec
 		}
 	}
 	return slices.SortedFunc(maps.Values(found), func(a, b Effect) int {
-		return cmp.Or(cmp.Compare(a.Verb, b.Verb), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Struct, b.Struct),
-			cmp.Compare(a.Field, b.Field))
+		return cmp.Or(cmp.Compare(a.Verb, b.Verb), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Field, b.Field))
 	})
 }
 

@@ -1,8 +1,8 @@
 package effects
 
 import (
+	"cmp"
 	"go/ast"
-	"go/token"
 	"go/types"
 	"reflect"
 	"slices"
@@ -14,16 +14,21 @@ import (
 	"github.com/quietwatch/quietwatch/vet/internal/ir"
 )
 
-var (
-	fetchers = []string{"Get", "List", "CreateOrUpdate", "CreateOrPatch"}
-	// A reconciler does not depend on a value that it only gives to one of these packages.
-	loggers = []string{"log", "log/slog", "github.com/go-logr/logr", "k8s.io/klog/v2", "go.uber.org/zap"}
-)
+const applyConfiguration = "ApplyConfiguration"
+
+var fetchers = []string{"Get", "List", "CreateOrUpdate", "CreateOrPatch"}
 
 // body is what one function does by itself.
 type body struct {
 	effects []Effect
 	callees []*types.Func
+	given   []given
+}
+
+// given is a kind that is passed to a function which takes any kind.
+type given struct {
+	kind string
+	to   *types.Func
 }
 
 type scanner struct {
@@ -38,6 +43,11 @@ func scan(pass *analysis.Pass, function ast.Node) *body {
 		case *ast.Ident: // A function that is only named, as in a list of steps, counts as called.
 			if fn, ok := s.TypesInfo.Uses[n].(*types.Func); ok {
 				s.callees = append(s.callees, fn.Origin())
+				for argument := range s.TypesInfo.Instances[n].TypeArgs.Types() {
+					if kind := cmp.Or(kindOf(argument), objectID(argument)); kind != "" {
+						s.given = append(s.given, given{kind, fn.Origin()})
+					}
+				}
 			}
 		case *ast.CallExpr:
 			s.call(n)
@@ -56,25 +66,40 @@ func (s *scanner) call(call *ast.CallExpr) {
 	if !ok || fn.Pkg() == nil {
 		return
 	}
-	isFetch, params := slices.Contains(fetchers, fn.Name()), fn.Origin().Signature().Params()
-	if result, ok := s.TypesInfo.TypeOf(call).(*types.Tuple); ok && isFetch && result.Len() > 0 {
-		if kind := kindOf(result.At(0).Type()); kind != "" { // The client is one of client-go's.
+	isFetch, signature := slices.Contains(fetchers, fn.Name()), fn.Origin().Signature()
+	isStore := strings.HasPrefix(ir.IDOf(fn), ir.Upstream+"client.SubResourceWriter.") && fn.Name() != "Create"
+	// The typed clients of client-go return the object.
+	if result, ok := s.TypesInfo.TypeOf(call).(*types.Tuple); ok && result.Len() > 0 && kindOf(result.At(0).Type()) != "" {
+		switch kind := kindOf(result.At(0).Type()); {
+		case isFetch:
 			s.note(Effect{Verb: fetches, Kind: kind})
+		case fn.Name() == "UpdateStatus", fn.Name() == "ApplyStatus", slices.ContainsFunc(call.Args, s.namesStatus):
+			s.note(Effect{Verb: stores, Kind: kind})
 		}
 	}
+	// A method of the operator's own interface may send a request if it gets a context.
+	outOfSight := signature.Recv() != nil && types.IsInterface(signature.Recv().Type()) &&
+		!ir.IsKubernetes(fn.Pkg().Path()) && signature.Params().Len() > 0 &&
+		ir.TypeID(signature.Params().At(0).Type()) == "context.Context"
 	for i, arg := range call.Args {
 		typ := s.TypesInfo.TypeOf(arg)
-		switch kind, id := kindOf(typ), ir.IDOf(fn); {
+		switch kind := kindOf(typ); {
+		case isStore && strings.HasSuffix(ir.TypeID(typ), applyConfiguration):
+			s.note(Effect{Verb: stores, Kind: ir.TypeID(typ)})
 		case kind == "" && !isAnyObject(typ):
 		case isFetch:
 			s.note(Effect{Verb: fetches, Kind: kind})
-		case strings.HasPrefix(id, ir.Upstream+"client.SubResourceWriter.") && fn.Name() != "Create",
-			fn.Name() == "UpdateStatus":
+		case isStore || outOfSight:
 			s.note(Effect{Verb: stores, Kind: kind})
-		case i < params.Len() && isAnyObject(params.At(i).Type()) && !ir.IsKubernetes(fn.Pkg().Path()):
-			s.note(Effect{Verb: passes, Kind: kind})
+		case kind != "" && i < signature.Params().Len() && isAnyObject(signature.Params().At(i).Type()):
+			s.given = append(s.given, given{kind, fn.Origin()})
 		}
 	}
+}
+
+func (s *scanner) namesStatus(e ast.Expr) bool {
+	value := s.TypesInfo.Types[e].Value
+	return value != nil && value.ExactString() == `"status"`
 }
 
 // kindOf returns the ID of the objects' type, for a pointer to an object or to a list, or for a slice of pointers.
@@ -118,30 +143,30 @@ func (s *scanner) selector(e *ast.SelectorExpr, stack []ast.Node) {
 	if selection == nil || selection.Kind() != types.FieldVal {
 		return
 	}
-	if kind := s.statusOf(e); kind != "" {
-		if _, selected := stack[len(stack)-1].(*ast.SelectorExpr); !selected && s.isWritten(e, stack, false) {
-			s.note(Effect{Verb: writes, Kind: kind})
+	site := func() string { return ir.Position(s.Fset, e.Sel.Pos()) }
+	_, ofVariable := ast.Unparen(e.X).(*ast.Ident)
+	switch whole, kind := s.statusOf(e), s.statusOf(e.X); {
+	case whole == "" && kind == "" && !ofVariable, isLogged(s.TypesInfo, stack):
+	case whole != "":
+		switch parent := stack[len(stack)-1].(type) {
+		case *ast.SelectorExpr:
+			if _, isField := s.TypesInfo.Uses[parent.Sel].(*types.Var); isField {
+				return
+			}
+		case *ast.AssignStmt:
+			if slices.Contains(parent.Lhs, ast.Expr(e)) {
+				s.note(Effect{Verb: assigns, Kind: whole})
+			} else if _, intoField := parent.Lhs[0].(*ast.SelectorExpr); intoField {
+				s.note(Effect{Verb: reads, Kind: whole, Path: "status", Site: site()})
+			}
 		}
-		return
-	}
-	kind := s.statusOf(e.X)
-	if kind == "" && !strings.HasSuffix(ir.TypeID(selection.Recv()), "Status") {
-		return
-	}
-	field := e.Sel.Name
-	declaring, path := declarationOf(selection)
-	switch _, variable := ast.Unparen(e.X).(*ast.Ident); {
-	case !s.isWritten(e, stack, true):
-		if variable {
-			kind = ownerOf(selection.Recv())
-		}
-		if kind != "" && !s.isLogged(stack) {
-			s.note(Effect{reads, kind, declaring, field, path, ir.Position(s.Fset, e.Sel.Pos())})
-		}
-	case kind == "":
-		s.note(Effect{Verb: writes, Struct: declaring, Field: field})
-	default:
-		s.note(Effect{Verb: writes, Kind: kind, Field: field})
+		s.note(Effect{Verb: takes, Kind: whole})
+	case kind != "" && isAssigned(e, stack):
+		s.note(Effect{Verb: assigns, Kind: kind, Field: e.Sel.Name})
+	case kind != "":
+		s.note(Effect{reads, kind, e.Sel.Name, pathOf(selection), site()})
+	case ownerOf(selection.Recv()) != "" && !isAssigned(e, stack):
+		s.note(Effect{peeks, ownerOf(selection.Recv()), e.Sel.Name, pathOf(selection), site()})
 	}
 }
 
@@ -155,15 +180,18 @@ func (s *scanner) statusOf(e ast.Expr) string {
 
 // ownerOf returns the kind Job for the type JobStatus.
 func ownerOf(status types.Type) string {
-	named := ir.NamedOf(status).Obj()
-	if owner := named.Pkg().Scope().Lookup(strings.TrimSuffix(named.Name(), "Status")); owner != nil {
+	named := ir.NamedOf(status)
+	if named == nil || !strings.HasSuffix(named.Obj().Name(), "Status") {
+		return ""
+	}
+	if owner := named.Obj().Pkg().Scope().Lookup(strings.TrimSuffix(named.Obj().Name(), "Status")); owner != nil {
 		return objectID(owner.Type())
 	}
 	return ""
 }
 
-// declarationOf returns the struct that declares a field of a status, which may be embedded, and the field's path.
-func declarationOf(selection *types.Selection) (declaring, path string) {
+// pathOf returns the JSON path of a field of a status, which may be in an embedded struct.
+func pathOf(selection *types.Selection) string {
 	t, path := selection.Recv(), "status"
 	for _, i := range selection.Index() {
 		if pointer, ok := t.Underlying().(*types.Pointer); ok {
@@ -175,48 +203,44 @@ func declarationOf(selection *types.Selection) (declaring, path string) {
 		} else if !fields.Field(i).Embedded() {
 			path += "." + fields.Field(i).Name()
 		}
-		declaring, t = ir.TypeID(t), fields.Field(i).Type()
+		t = fields.Field(i).Type()
 	}
-	return declaring, path
+	return path
 }
 
-// isWritten reports whether e, or something within it, is assigned. A pointer to it may count too.
-func (s *scanner) isWritten(e ast.Expr, stack []ast.Node, byPointer bool) bool {
+// isAssigned reports whether e, or something within it, is the target of an assignment.
+func isAssigned(e ast.Expr, stack []ast.Node) bool {
 	for _, parent := range slices.Backward(stack) {
 		switch parent := parent.(type) {
-		case *ast.ParenExpr, *ast.StarExpr:
+		case *ast.ParenExpr, *ast.StarExpr, *ast.SelectorExpr:
 		case *ast.IndexExpr:
 			if parent.X != e {
 				return false
 			}
-		case *ast.SelectorExpr:
-			if method, ok := s.TypesInfo.Uses[parent.Sel].(*types.Func); ok {
-				_, mayWrite := method.Signature().Recv().Type().(*types.Pointer)
-				return mayWrite && method.Pkg() != nil && !ir.IsKubernetes(method.Pkg().Path())
-			}
-		case *ast.UnaryExpr:
-			return parent.Op == token.AND && byPointer
 		case *ast.AssignStmt:
 			return slices.Contains(parent.Lhs, e)
-		case *ast.IncDecStmt:
-			return true
-		case *ast.CallExpr:
-			return slices.Contains([]string{"delete", "clear"}, types.ExprString(parent.Fun)) && parent.Args[0] == e
 		default:
-			return false
+			_, counts := parent.(*ast.IncDecStmt)
+			return counts
 		}
 		e = parent.(ast.Expr)
 	}
 	return false
 }
 
-func (s *scanner) isLogged(stack []ast.Node) bool {
-	return slices.ContainsFunc(stack, func(n ast.Node) bool {
-		call, ok := n.(*ast.CallExpr)
-		if !ok {
+// isLogged is true within the arguments of a logger or an event recorder, which takes any number and returns nothing.
+func isLogged(info *types.Info, stack []ast.Node) bool {
+	for _, n := range slices.Backward(stack) {
+		switch n := n.(type) {
+		case *ast.FuncLit:
 			return false
+		case *ast.CallExpr:
+			fn, ok := typeutil.Callee(info, n).(*types.Func)
+			if ok && fn.Signature().Variadic() && (fn.Signature().Results().Len() == 0 || fn.Name() == "WithValues" ||
+				strings.HasPrefix(fn.FullName(), "fmt.Print")) {
+				return true
+			}
 		}
-		callee := typeutil.Callee(s.TypesInfo, call)
-		return callee != nil && callee.Pkg() != nil && slices.Contains(loggers, callee.Pkg().Path())
-	})
+	}
+	return false
 }

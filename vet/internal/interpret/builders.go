@@ -186,6 +186,9 @@ func (m *machine) builderMethod(receiver value, method string, c call) value {
 		}
 		b.reconciler = merge(b.reconciler, c.args[0])
 		b.completed = slices.DeleteFunc(b.completed, func(branch int) bool { return !slices.Contains(c.branches, branch) })
+		if method == "Complete" {
+			return nil
+		}
 		return &list{items: []value{b, nil}}
 	}
 	return b

@@ -2,6 +2,7 @@ package interpret
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -65,29 +66,33 @@ func (w *Watch) Reconciler() (id string, site ir.Site) {
 	return "", ir.Site{}
 }
 
-// Siblings returns the controller's watches that may be on the same kind, this one included. All is what [Watches]
-// has returned. The result is nil if the kind is the controller's own, or if its watches are not known for certain.
-func (w *Watch) Siblings(all []*Watch) []*Watch {
+// Siblings returns the controller's watches that may be on the same kind, this one included. The result is nil if the
+// kind may be the controller's own, or if something out of sight may wake the controller.
+func (w *Watch) Siblings() []*Watch {
 	b := w.controller
-	siblings := slices.Concat(b.watches, b.sources)
-	hasFor := slices.ContainsFunc(siblings, func(other *Watch) bool { return other.primary })
-	isOwn := func(other *Watch) bool {
-		return other.Type == w.Type && (other.primary || !hasFor && other.enqueuesSelf)
+	all := slices.Concat(b.watches, b.sources)
+	own := slices.DeleteFunc(slices.Clone(all), func(other *Watch) bool { return !other.primary })
+	if len(own) == 0 {
+		own = slices.DeleteFunc(slices.Clone(all), func(other *Watch) bool { return !other.enqueuesSelf })
 	}
+	mayBeSame := func(other *Watch) bool { return other.Type == w.Type || other.Type == "" }
 	observed := b.observesOnly && slices.ContainsFunc(w.Own, func(f Filter) bool { return f.Rule })
-	if b.incomplete || observed || slices.ContainsFunc(siblings, isOwn) {
+	if b.incomplete || observed || len(own) == 0 || slices.ContainsFunc(own, mayBeSame) {
 		return nil
 	}
-	// A watch that has no known controller may be added to this one later.
-	attached := map[string]bool{}
-	for _, other := range all {
-		attached[other.Site.Text] = attached[other.Site.Text] || other.controller.reconciler != nil ||
-			other.controller.endings > 0
-	}
-	for _, other := range all {
-		if !attached[other.Site.Text] && other.Type == w.Type {
-			siblings = append(siblings, other)
+	return slices.DeleteFunc(all, func(other *Watch) bool { return !mayBeSame(other) })
+}
+
+// escape notes that code out of sight may add watches to the builders and controllers in these values.
+func escape(values ...value) {
+	for _, v := range values {
+		switch v := v.(type) {
+		case *builder:
+			v.incomplete = true
+		case *list:
+			escape(v.items...)
+		case *record:
+			escape(slices.Collect(maps.Values(v.fields))...)
 		}
 	}
-	return slices.DeleteFunc(siblings, func(other *Watch) bool { return other.Type != w.Type && other.Type != "" })
 }

@@ -230,10 +230,6 @@ func (m *machine) unknownCall(args []value) value {
 	if m.update != nil && slices.Contains(args, value(m.update.event)) {
 		m.update.opaque = true
 	}
-	for _, arg := range args {
-		if b, ok := arg.(*builder); ok {
-			b.incomplete = true
-		}
-	}
+	escape(args...)
 	return nil
 }

@@ -154,12 +154,14 @@ func (f *frame) assign(target *ir.Node, v value, s *state) {
 	case ir.Local:
 		s.vars[target.Text] = v
 	case ir.Field:
-		var changed value
+		changed := &record{node: &ir.Node{}, fields: map[string]value{}}
 		if old, ok := f.eval(&target.Kids[0], s).(*record); ok {
-			fields := maps.Clone(old.fields)
-			fields[target.Text], changed = v, &record{node: old.node, fields: fields}
+			changed.node, changed.fields = old.node, maps.Clone(old.fields)
 		}
+		changed.fields[target.Text] = v
 		f.assign(&target.Kids[0], changed, s)
+	default:
+		escape(v)
 	}
 }
 

@@ -115,7 +115,7 @@ func (p *Program) summarize(own []*Func) *summary {
 func helps(t types.Type) bool {
 	if id := TypeID(t); slices.ContainsFunc([]string{
 		Upstream + "predicate.", Upstream + "event.", Upstream + "builder.", Upstream + "source.",
-		Upstream + "handler.", Library + "builder.", Library + "predicates.",
+		Upstream + "handler.", Upstream + "reconcile.Reconciler", Library + "builder.", Library + "predicates.",
 	}, func(prefix string) bool { return strings.HasPrefix(id, prefix) }) {
 		return true
 	}

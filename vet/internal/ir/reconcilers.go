@@ -7,9 +7,9 @@ import (
 	"golang.org/x/tools/go/analysis"
 )
 
-// converted translates a value that is given to a parameter or a field. It notes whose Reconcile an interface gets.
+// converted translates a value that is passed, assigned or returned. It notes whose Reconcile an interface gets.
 func (t *translator) converted(e ast.Expr, to types.Type) Node {
-	if from := t.info.TypeOf(e); types.IsInterface(to) && reconcileOf(to) != nil && !types.IsInterface(from) {
+	if from := t.info.TypeOf(e); to != nil && types.IsInterface(to) && reconcileOf(to) != nil && !types.IsInterface(from) {
 		if method := reconcileOf(from); method != nil && IDOf(method) != Upstream+"reconcile.Func.Reconcile" {
 			return Node{Op: Reconciler, Text: IDOf(method.Origin()), Site: t.site(e.Pos()), Kids: []Node{t.expr(e)}}
 		}

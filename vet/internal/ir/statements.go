@@ -22,6 +22,7 @@ type translator struct {
 	// These describe the function that is being translated.
 	fn        *Func
 	node      ast.Node
+	signature *types.Signature
 	results   []Node // its named results
 	makesPart bool   // its results are a predicate or a builder, and an error
 	opaque    bool   // it has a jump that the tree cannot express
@@ -91,6 +92,7 @@ func (t *translator) variables(decl *ast.GenDecl) (funcs []*Func) {
 func (t *translator) function(id string, node ast.Node, signature *types.Signature, body *ast.BlockStmt) *Func {
 	inner := *t
 	inner.fn, inner.node, inner.results, inner.opaque = &Func{ID: id, Helps: helps(signature)}, node, nil, false
+	inner.signature = signature
 	results := signature.Results()
 	inner.makesPart = results.Len() == 2 && helps(results.At(0).Type()) && TypeID(results.At(1).Type()) == "error"
 	if signature.Recv() != nil {
@@ -175,7 +177,10 @@ func (t *translator) returning(s *ast.ReturnStmt) Node {
 	if t.fails(s.Results) {
 		return Node{Op: Panic}
 	}
-	n := Node{Op: Return, Kids: t.exprs(s.Results)}
+	n := Node{Op: Return}
+	for i, result := range s.Results {
+		n.Kids = append(n.Kids, t.converted(result, t.signature.Results().At(i).Type()))
+	}
 	if slices.ContainsFunc(t.results, func(result Node) bool { return result.Op == Unknown }) {
 		return Node{Op: Return, Kids: []Node{{Kids: n.Kids}}} // A deferred function may change a result.
 	}
@@ -202,7 +207,9 @@ func (t *translator) assignment(targets, values []ast.Expr) Node {
 			return n
 		}
 	}
-	n.Kids = append(n.Kids, t.exprs(values)...)
+	for i, value := range values {
+		n.Kids = append(n.Kids, t.converted(value, t.info.TypeOf(targets[i])))
+	}
 	return n
 }
 
@@ -212,6 +219,8 @@ func (t *translator) target(e ast.Expr) Node {
 	case *ast.Ident:
 		if v, ok := t.info.ObjectOf(e).(*types.Var); ok && !isGlobal(v) {
 			return local(v)
+		} else if e.Name == "_" {
+			return Node{Op: Local, Text: e.Name}
 		}
 	case *ast.SelectorExpr:
 		if selection := t.info.Selections[e]; selection != nil && !selection.Indirect() {

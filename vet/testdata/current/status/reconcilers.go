@@ -92,13 +92,6 @@ func setsGate(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
 	return ctrl.Result{}, c.Status().Update(ctx, pod)
 }
 
-func setsGateIfRunning(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	if getPod(ctx).Status.Phase != corev1.PodRunning {
-		return ctrl.Result{}, nil
-	}
-	return setsGate(ctx, req)
-}
-
 func replacesStatus(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
 	if pod := getPod(ctx); pod.Status.Phase == "" {
 		pod.Status = corev1.PodStatus{Phase: corev1.PodPending}
@@ -117,6 +110,7 @@ func setsByPointer(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	var db api.Database
 	if _ = c.Get(ctx, req.NamespacedName, &db); len(db.Status.Conditions) == 0 {
 		meta.SetStatusCondition(&db.Status.Conditions, metav1.Condition{})
+		_ = c.Status().Update(ctx, &db)
 	}
 	return ctrl.Result{}, nil
 }
@@ -125,6 +119,7 @@ func setsByMethod(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	var db api.Database
 	if _ = c.Get(ctx, req.NamespacedName, &db); len(db.Status.Conditions) == 0 {
 		db.Status.Set(metav1.Condition{})
+		_ = c.Status().Update(ctx, &db)
 	}
 	return ctrl.Result{}, nil
 }

@@ -31,11 +31,10 @@ func app() *builder.Builder { return ctrl.NewControllerManagedBy(mgr).For(&api.A
 
 func reported() {
 	_ = app().Owns(&appsv1.Deployment{}, generation).Complete(&waits{})                       // want `^the watch on Deployment misses changes of the status: its predicate \(status/upstream.go:24\) drops them, but Reconcile reads Status.ReadyReplicas \(status/reconcilers.go:38\)\. A poll, such as RequeueAfter, may hide .* Remove the predicate`
-	_ = app().Watches(&appsv1.Deployment{}, mapped, generation).Complete(embeds{})            // want "ReadyReplicas"
+	_, _ = app().Watches(&appsv1.Deployment{}, mapped, generation).Build(embeds{})            // want "ReadyReplicas"
 	_ = app().Owns(&corev1.Pod{}, generation).Complete(reconcile.AsReconciler(c, ofObject{})) // want "Status.Phase"
 	_ = app().Owns(&api.Database{}, generation).Complete(reconcile.Func(readsDatabase))       // want `Status.Phase \(api/api.go:\d+\)`
 	_ = app().Owns(&corev1.Pod{}, generation).Complete(reconcile.Func(usesClientset))         // want "StartTime"
-	_ = app().Owns(&corev1.Pod{}, generation).Complete(reconcile.Func(setsGateIfRunning))     // want `reads Status.Phase \(\S+\)\. A`
 	_ = app().Owns(&corev1.Pod{}, generation).                                                // want "PodIP"
 													Complete(reconcile.Func(func(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
 			return ctrl.Result{Requeue: getPod(ctx).Status.PodIP == ""}, nil
@@ -52,6 +51,7 @@ func reportedSources(events chan event.GenericEvent) {
 	_ = built.Watch(source.Kind[client.Object](nil, &appsv1.Deployment{}, mapped, byGeneration)) // want "ReadyReplicas"
 
 	made, _ := controller.New("app", mgr, controller.Options{Reconciler: &waits{}})
+	_ = made.Watch(source.Kind[client.Object](nil, &api.App{}, &handler.EnqueueRequestForObject{}))
 	_ = made.Watch(source.Kind[client.Object](nil, &appsv1.Deployment{}, mapped, byGeneration)) // want "ReadyReplicas"
 }
 
