@@ -1,5 +1,5 @@
-// Package effects notes what each function does with API objects: the kinds that it fetches, the fields of a status that
-// it reads, and whose status it writes. The effects of a function include those of all that it calls statically.
+// Package effects notes what each function does with API objects: the kinds that it fetches, the fields of a status
+// that it reads, and whose status it writes. The effects of a function include those of all that it calls statically.
 package effects
 
 import (

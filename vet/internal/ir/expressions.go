@@ -112,7 +112,8 @@ func (t *translator) use(op Op, obj types.Object) Node {
 }
 
 func declaresWatch(id string) bool {
-	return id == Upstream+"source.Kind" || id == Library+"builder.Source" || strings.HasPrefix(id, Upstream+"controller.") ||
+	return id == Upstream+"source.Kind" || id == Library+"builder.Source" ||
+		strings.HasPrefix(id, Upstream+"controller.") ||
 		strings.HasPrefix(id, Upstream+"builder.Builder.") || strings.HasPrefix(id, Library+"builder.Builder.")
 }
 
