@@ -16,6 +16,9 @@ OPERATORS := buckets flags moved provider tracked
 
 FUZZTIME := 30s
 
+# Most tests wait more than they compute, so three packages run at a time even on two cores. The servers inherit GOGC.
+TEST := GOGC=400 GORACE=atexit_sleep_ms=0 go test -race -p 3
+
 # The simulation runs one goroutine at a time, so the race detector would only slow it down.
 SIMULATE := GOGC=400 go test ./test/simulation
 
@@ -26,7 +29,7 @@ endif
 
 .DEFAULT_GOAL := help
 .PHONY: help lint test test-newest test-install apidiff demo demo-newest soak simulate chaos stress generate bench screenshot fuzz
-.PHONY: explore test-alerts golangci-lint controller-gen apidiff-tool benchstat
+.PHONY: explore test-alerts test-server test-vet golangci-lint controller-gen apidiff-tool benchstat
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -38,18 +41,24 @@ lint: golangci-lint ## Check the code and its format, tests included
 	go build -C vet -o ../bin/ ./cmd/quietwatch-vet
 	bin/quietwatch-vet ./...
 
-# Most tests wait more than they compute, so three packages run at a time even on two cores.
-test: ## Run the tests with the race detector and a real API server, on the oldest supported versions
-	go test -race -p 3 ./...
+test: test-vet ## Run the tests with the race detector and a real API server, on the oldest supported versions
+	$(TEST) ./...
 	$(SIMULATE) -main-faults 3 -all-faults 2 -seeds 500
+
+test-vet: ## Run the tests of the analyzer
 	go test -C vet ./...
 
 # The peers in bench need the newest versions.
 test-newest: ## Run the same tests on the newest supported versions
-	QUIETWATCH_TEST_NEWEST=true hack/with-versions.sh "$(NEWEST)" go test -race -p 3 ./...
+	QUIETWATCH_TEST_NEWEST=true hack/with-versions.sh "$(NEWEST)" env $(TEST) ./...
 	go test -C bench ./...
 
-test-install: ## Test an operator outside the checkout, with this module from a zip and from git
+# Only conda-forge has kube-controller-manager, and it lacks the newest versions of Kubernetes.
+test-server: ## Run the tests that need no kube-controller-manager, as in: make test-server KUBERNETES_VERSION=1.37
+	$(TEST) -skip TestAgainstTheRealControllers $$(go list ./... | grep -v '/envtest$$')
+	$(TEST) ./envtest -ginkgo.label-filter='!controller-manager'
+
+test-install: ## Test an operator and each example outside the checkout, with this module from a zip and from git
 	hack/test-install.sh
 
 # Outside Debian and Ubuntu, name your own: make test-alerts PROMTOOL=$(which promtool)
@@ -72,7 +81,7 @@ apidiff: apidiff-tool ## Fail on a break of the last release's API, or BASE=<com
 	hack/apidiff.sh "$(BASE)"
 
 demo: ## Count reconciles and writes with and without quietwatch: of 29 controllers, and of an ordinary operator
-	@go run ./examples/fleet && echo && go run ./examples/moved/demo
+	@go run ./test/fleet && echo && go run ./test/demo
 
 demo-newest: ## Run the demo on the newest supported versions
 	@hack/with-versions.sh "$(NEWEST)" $(MAKE) --no-print-directory demo
@@ -88,14 +97,14 @@ explore: ## Try every fault on the planted bugs and on the five examples; COUNT=
 	go test -tags explore -run Explore -count=$(or $(COUNT),1) -timeout 2h ./examples/...
 
 chaos: ## Kill an operator 50 times as it creates 1,000 buckets, and count duplicates and leaks
-	@go run ./examples/buckets/chaos
+	@go run ./test/chaos
 
 stress: ## Measure 10,000 objects and 1,000 Secrets, beside an upstream-built twin
 	@go run ./test/stress
 
 generate: controller-gen ## Regenerate deep copies, CRDs and RBAC roles
 	bin/controller-gen object crd paths=./internal/testing/testapi output:crd:dir=internal/testing/testapi/crd
-	bin/controller-gen object crd paths=./examples/fleet/api/... output:crd:dir=examples/fleet/config/crd
+	bin/controller-gen object crd paths=./test/fleet/api/... output:crd:dir=test/fleet/config/crd
 	for name in $(OPERATORS); do \
 		bin/controller-gen object crd rbac:roleName=$$name paths=./examples/$$name/... \
 			output:crd:dir=examples/$$name/config/crd output:rbac:dir=examples/$$name/config/rbac || exit; \

@@ -37,7 +37,7 @@ func must[T any](value T, err error) T {
 
 func pages() map[string]string {
 	texts := map[string]string{}
-	for _, pattern := range []string{"../*.md", "*.md", "../examples/*/*.md", "../bench/*.md"} {
+	for _, pattern := range []string{"../*.md", "*.md", "../examples/*/*.md", "../bench/*.md", "../test/*.md"} {
 		for _, name := range must(filepath.Glob(pattern)) {
 			texts[name] = string(must(os.ReadFile(name)))
 		}

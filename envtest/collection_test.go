@@ -17,7 +17,7 @@ import (
 	"github.com/quietwatch/quietwatch/envtest"
 )
 
-var _ = Describe("Garbage collection", func() {
+var _ = Describe("Garbage collection", Label("controller-manager"), func() {
 	crd := &apiextensionsv1.CustomResourceDefinition{
 		ObjectMeta: metav1.ObjectMeta{Name: "parents.collection.test"},
 		Spec: apiextensionsv1.CustomResourceDefinitionSpec{

@@ -62,7 +62,7 @@ func startDoomed(restart bool) error {
 	return errors.Join(server.Stop(), server.Start())
 }
 
-var _ = Describe("A test binary", func() {
+var _ = Describe("A test binary", Label("controller-manager"), func() {
 	var temp string
 	servers := []string{"etcd", "kube-apiserver", "kube-controller-manager"}
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Uses the work tree as a dependency of the operator in testdata/operator, outside the checkout and with no replace.
+# Uses the work tree as a dependency of the operator in testdata/operator and of each example, outside the checkout and
+# with no replace.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -65,6 +66,24 @@ test_operator() (
 	go test -race -count=1 .
 )
 
+# test_example does what a user does to copy an example: it gives the folder a module path of its own.
+test_example() (
+	local name=$1
+	cp -R "examples/$name" "$scratch/$name"
+	cd "$scratch/$name"
+	cp "$checkout/go.mod" "$checkout/go.sum" .
+	find . -name '*.go' -exec perl -pi -e "s|\Q$module/examples/$name\E|example.com/$name|" {} +
+	go mod edit -module "example.com/$name" -require "$module@$run.zip"
+	GOPROXY=file://$scratch/proxy GONOPROXY=none GONOSUMDB=$module go mod download "$module"
+	if go list -test -deps -tags explore ./... | grep -F "$module/examples/"; then
+		echo "test-install: the example $name imports the packages above, which are outside its folder" >&2
+		exit 1
+	fi
+	test "$(go list -f '{{.Name}}' .)" = main
+	go vet -tags explore ./...
+	go test -count=1 ./...
+)
+
 # An operator that is on the oldest supported versions. They are stated here, and not read from go.mod, so that a
 # raise in go.mod fails this check.
 oldest=(go@1.25.0 sigs.k8s.io/controller-runtime@v0.23.0 k8s.io/api@v0.35.0 k8s.io/apimachinery@v0.35.0
@@ -111,6 +130,11 @@ repo --work-tree=. commit -q -m "The work tree"
 echo "== From a zip in a file-based GOPROXY"
 publish_zip "$run.zip"
 test_operator "$run.zip" "$scratch/proxy"
+
+for example in examples/*/; do
+	echo "== A copy of $example"
+	test_example "$(basename "$example")"
+done
 
 echo "== Added to an operator on the oldest versions"
 check_nothing_is_raised

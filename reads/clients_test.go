@@ -3,7 +3,10 @@ package reads_test
 import (
 	"context"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -83,17 +86,70 @@ var _ = Describe("tracked reads", func() {
 		}),
 	)
 
-	DescribeTable("warn once of a live read", func(ctx SpecContext, read widgetFunc, configure func(*manager.Options)) {
-		op := startTracking(ctx, NewOperator(configure), read)
-		Step(ctx, op, Resize(w))
-		Expect(Log.Lines("bypassed")).To(ConsistOf(And(ContainSubstring("Secret"), ContainSubstring("ViaMetadata"))))
-	},
-		Entry("of an unstructured object", getInto(&unstructured.Unstructured{}), stock),
-		Entry("of a DisableFor kind", widgetFunc(getSecret), disabled),
-		Entry("of a subresource", widgetFunc(func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
-			return c.SubResource("status").Get(ctx, Secret("s"), Secret("s"))
-		}), stock),
+	getStatus := widgetFunc(func(ctx context.Context, c client.Client, _ *testapi.Widget) error {
+		return c.SubResource("status").Get(ctx, &corev1.ResourceQuota{ObjectMeta: Meta("s")}, &corev1.ResourceQuota{})
+	})
+	DescribeTable("cover what the client reads from the API server",
+		func(ctx SpecContext, read widgetFunc, configure func(*manager.Options), empty client.Object) {
+			op, target := startTracking(ctx, NewOperator(configure), read), empty.DeepCopyObject().(client.Object)
+			target.SetNamespace(Namespace)
+			target.SetName("s")
+			Expect(Step(ctx, op, Create(target))).To(RunTimes(1))
+			Expect(Step(ctx, op, Relabel(target, "a", "b"))).To(RunTimes(1))
+			Expect(Step(ctx, op, Create(ConfigMap("s")))).To(envtest.BeQuiet())
+			Expect(Step(ctx, op, Delete(target))).To(envtest.HaveReconciled("widget"))
+			Expect(Log.Lines("Warning")).To(BeEmpty())
+		},
+		Entry("an unstructured object", getInto(&unstructured.Unstructured{}), stock, &corev1.Secret{}),
+		Entry("an unstructured list", listInto(&unstructured.UnstructuredList{}), stock, &corev1.Secret{}),
+		Entry("a DisableFor kind", widgetFunc(getSecret), disabled, &corev1.Secret{}),
+		Entry("a subresource", getStatus, stock, &corev1.ResourceQuota{}),
 	)
+
+	It("do not miss a change right after the first read from the API server", func(ctx SpecContext) {
+		op, found := NewOperator(disabled), make(chan bool, 10)
+		var once sync.Once
+		Proxy.Intercept(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+			if strings.HasSuffix(r.URL.Path, "/selfsubjectaccessreviews") {
+				once.Do(func() { Do(ctx, Create(Secret("s"))) })
+			}
+			next.ServeHTTP(rw, r)
+		})
+		startTracking(ctx, op, func(ctx context.Context, c client.Client, w *testapi.Widget) error {
+			found <- getSecret(ctx, c, w) == nil
+			return nil
+		})
+		Expect(found).To(Receive(BeTrue()))
+	})
+
+	It("start no watch for a read from the API server that is untracked", func(ctx SpecContext) {
+		op := startTracking(ctx, NewOperator(disabled), func(ctx context.Context, c client.Client, w *testapi.Widget) error {
+			return getSecret(reads.Untracked(ctx), c, w)
+		})
+		Expect(Step(ctx, op, Create(Secret("s")))).To(envtest.BeQuiet())
+		Expect(Log.Lines("Warning")).To(BeEmpty())
+	})
+
+	It("warn once, and still read, if the operator may not watch the kind", func(ctx SpecContext) {
+		role := filepath.Join(GinkgoT().TempDir(), "role.yaml")
+		Expect(os.WriteFile(role, []byte(`
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: reader}
+rules:
+- {apiGroups: [test.quietwatch.dev], resources: [widgets], verbs: [list, watch]}
+- {apiGroups: [""], resources: [secrets], verbs: [get, list]}
+`), 0o600)).To(Succeed())
+		opts := manager.Options{Scheme: testapi.Scheme()}
+		opts.Cache.DefaultNamespaces = map[string]cache.Config{Namespace: {}}
+		disabled(&opts)
+		op := Must(envtest.NewOperator(Must(Env.ConfigFor(ctx, role)), builder.Instrument(opts)))
+		DeferCleanup(op.Stop)
+		Do(ctx, Create(Secret("s")))
+		startTracking(ctx, op, getSecret)
+		Expect(Step(ctx, op, Resize(w))).To(And(RunTimes(1), Not(envtest.HaveFailed())))
+		Expect(Log.Lines("bypassed")).To(ConsistOf(And(ContainSubstring("Secret"), ContainSubstring("list and watch"))))
+	})
 
 	DescribeTable("warn of a ViaMetadata read that the watch does not cover",
 		func(ctx SpecContext, read widgetFunc, configure func(*manager.Options)) {

@@ -22,6 +22,12 @@ jobs:
           - {target: test-alerts, go: 1.26.x}
           - {target: test, go: 1.25.x}
           - {target: test-newest, go: 1.26.x}
+          - {target: test-install, go: 1.26.x}
+          - {target: test-server KUBERNETES_VERSION=1.35, go: 1.26.x}
+          - {target: test-server KUBERNETES_VERSION=1.36, go: 1.26.x}
+          - {target: test-server KUBERNETES_VERSION=1.37, go: 1.26.x}
+          - {target: test-server KUBERNETES_VERSION=1.38, go: 1.27.x}
+          - {target: test-vet, go: 1.27.x} # Some of its cases need the newest syntax.
     steps:
       - uses: actions/checkout@v5
         with:

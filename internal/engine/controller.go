@@ -23,7 +23,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/quietwatch/quietwatch/handlers"
 	"github.com/quietwatch/quietwatch/internal/diagnosis"
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/intercept"
@@ -226,16 +225,16 @@ func (h handle) Watch(src source.Source) error {
 		w.join(h.engine)
 		return h.Controller.Watch(w)
 	}
-	if trigger, ok := src.(*handlers.Trigger); ok {
-		(*reference.Trigger)(trigger).Announce(h.engine.needsLeaderElection)
+	if trigger := reference.TriggerOf(src); trigger != nil {
+		trigger.Announce(h.engine.needsLeaderElection)
 	}
 	if kind, err := object.Kind(watchedBy(src), h.engine.cluster.GetScheme()); err == nil {
 		h.engine.mu.Lock()
 		h.engine.rawKinds = append(h.engine.rawKinds, kind.GroupKind())
 		h.engine.mu.Unlock()
 	}
-	account := h.engine.journal.Watch(SourceName(src), "untouched", schema.GroupVersionKind{}, journal.Traits{})
-	return h.Controller.Watch(rawSource{src, h.engine, account})
+	entry := h.engine.journal.Watch(SourceName(src), "untouched", schema.GroupVersionKind{}, journal.Traits{})
+	return h.Controller.Watch(rawSource{src, h.engine, entry})
 }
 
 // overridesCheck makes the manager fail to start, on every replica, if an override matches no controller.

@@ -94,7 +94,7 @@ func (w *Watch) carryOut(decisions []decision) {
 		doubt := d.late != nil && !explained && (d.own == nil || d.late.doubts.Add(1) <= maxDoubts)
 		wake, ignored := d.wake || doubt || misled && !explained, explained && e.droppable
 		if len(adds) > 0 && e.uncounted {
-			w.account.Count(!ignored)
+			w.journal.Count(!ignored)
 		}
 
 		q, o := e.queue, origin{alone: explained, urgent: wake}
@@ -130,5 +130,5 @@ func (w *Watch) explains(asked *intent, e *informerEvent) (explained bool) {
 
 // wake enqueues a request because of a change to an object that it wrote.
 func (c *Controller) wake(id objectID, request reconcile.Request) {
-	c.queueFor(journal.Cause{Watch: id.watch.account, Event: journal.Update, Object: id.key, Unasked: true}).Add(request)
+	c.queueFor(journal.Cause{Watch: id.watch.journal, Event: journal.Update, Object: id.key, Unasked: true}).Add(request)
 }

@@ -101,7 +101,7 @@ func (r *run) endDiagnosing(ending pace.Ending, next journal.Event) {
 	r.controller.detector.End(&r.diagnosing, diagnosis.Ending{
 		ByOwnWrite: r.journal.ByOwnWrite, ByOthers: r.journal.ByOthers, ByTimer: r.journal.Timer,
 		Worked: r.worked.Load(), CutShort: ending.Err != nil || r.conflicted.Load(),
-		Requeue: next != "" && (next != journal.Drift || ending.Deadline() > 0),
+		Requeue: next != "" && (next != journal.Drift || ending.AskedDelay() > 0),
 	})
 }
 

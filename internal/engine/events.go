@@ -130,7 +130,7 @@ func (w *Watch) deliver(ctx context.Context, q enqueue.Queue, e informerEvent, v
 	if written {
 		w.deliverWritten(ctx, e, v, hand)
 	} else {
-		w.account.Count(e.queue != nil && w.handle(ctx, &e, e.queue, hand) && v != dropped)
+		w.journal.Count(e.queue != nil && w.handle(ctx, &e, e.queue, hand) && v != dropped)
 	}
 	if c.observeOnly {
 		w.progress.advance(e.object)
@@ -151,7 +151,7 @@ func (w *Watch) deliverWritten(ctx context.Context, e informerEvent, v verdict, 
 		e.droppable = v == passed && e.kind != journal.Delete && w.OwnWrites.droppable(e.before, e.object)
 	}
 	if e.uncounted = e.droppable && len(e.adds) == 1; !e.uncounted {
-		w.account.Count(passes && v != dropped)
+		w.journal.Count(passes && v != dropped)
 	}
 	w.carryOut(w.controller.Load().ledger.observe(w, &e))
 }
@@ -199,7 +199,7 @@ func (w *Watch) handle(ctx context.Context, e *informerEvent, q enqueue.Queue, h
 // queueFor returns the queue for an event. Unwanted is true if the event passes only because of ObserveOnly.
 func (w *Watch) queueFor(e *informerEvent, unwanted bool) *eventQueue {
 	q := w.controller.Load().queueFor(journal.Cause{
-		Watch: w.account, Event: e.kind, Object: client.ObjectKeyFromObject(e.object), Unwanted: unwanted,
+		Watch: w.journal, Event: e.kind, Object: client.ObjectKeyFromObject(e.object), Unwanted: unwanted,
 		Unasked: w.tracked != nil,
 	})
 	q.update.watch, q.update.before, q.update.after = w, e.before, e.object

@@ -11,17 +11,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/quietwatch/quietwatch/handlers"
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 	"github.com/quietwatch/quietwatch/internal/journal"
 	"github.com/quietwatch/quietwatch/internal/object"
+	"github.com/quietwatch/quietwatch/internal/reference"
 )
 
 // rawSource filters nothing, and only lets the engine see what is added.
 type rawSource struct {
 	inner      source.Source
 	controller *Controller
-	account    *journal.Watch
+	journal    *journal.Watch
 }
 
 // kindSource is the prefix of the name of a source.Kind.
@@ -57,13 +57,13 @@ func watchedBy(src source.Source) client.Object {
 }
 
 func (s rawSource) Start(ctx context.Context, _ enqueue.Queue) error {
-	why := journal.Cause{Watch: s.account, Event: journal.Generic}
-	if _, ok := s.inner.(*handlers.Trigger); ok {
+	why := journal.Cause{Watch: s.journal, Event: journal.Generic}
+	if reference.TriggerOf(s.inner) != nil {
 		why.Event = journal.Trigger
 	}
 	q := s.controller.queueFor(why)
 	counted := enqueue.Intercept(q, func(opts priorityqueue.AddOpts, request reconcile.Request) {
-		s.account.Count(true)
+		s.journal.Count(true)
 		enqueue.Add(q, opts, request)
 	})
 	return s.inner.Start(enqueue.WithController(ctx, &s.controller.identity), counted)

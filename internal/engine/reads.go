@@ -23,14 +23,25 @@ func (r *run) Reads() intercept.ReadObserver {
 func (r *run) Cache() *intercept.Cache { return r.controller.cache }
 
 // Asking implements intercept.ReadObserver.
-func (r *run) Asking(ctx context.Context, read intercept.Read) error {
-	r.noteRead(read)
-	if tracker := r.controller.tracker; tracker != nil && tracker.ReadsLive() {
-		if route, ok := tracker.Route(read); ok && route.Live {
-			return r.track(ctx, route, read)
+func (r *run) Asking(ctx context.Context, read intercept.Read) (live bool, _ error) {
+	if r.noteRead(read); r.reads != nil {
+		if route, live := r.controller.tracker.LiveRoute(read); live {
+			return true, r.track(ctx, route, read)
 		}
 	}
-	return nil
+	return false, nil
+}
+
+// Bypassed implements intercept.ReadObserver.
+func (r *run) Bypassed(ctx context.Context, read intercept.Read) (again bool, _ error) {
+	if r.reads == nil {
+		return false, nil
+	}
+	again, warning, err := r.reads.Bypassed(ctx, read)
+	if kind, _ := read.Kind(r.controller.cluster.GetScheme()); warning != "" {
+		r.controller.log.Info(warning, "kind", kind.GroupKind().String())
+	}
+	return again, err
 }
 
 // Reading implements intercept.ReadObserver.
@@ -49,34 +60,26 @@ func (r *run) Reading(ctx context.Context, read intercept.Read) (instead client.
 }
 
 // Answered implements intercept.ReadObserver.
-func (r *run) Answered(ctx context.Context, read intercept.Read, cached, found bool) {
+func (r *run) Answered(ctx context.Context, read intercept.Read, found bool) {
 	c := r.controller
-	if r.reads == nil || cached && !c.tracker.ReadsLive() {
-		return
-	}
-	route, ok := c.tracker.Route(read)
-	if !ok || cached && !route.Live || r.reads.Exempt(ctx, route, read) {
-		return
-	}
-	var kind *tracking.Kind
+	route, _ := c.tracker.LiveRoute(read)
 	w := c.trackedWatch(route)
-	if route.Live {
-		if w == nil {
-			return // Its informer has been removed since the read, which wakes the request.
-		}
-		kind = w.tracked
+	// Without a watch, its informer has been removed since the read, which wakes the request.
+	if w == nil || r.reads.Exempt(ctx, route, read) {
+		return
 	}
-	if warning := c.tracker.Warning(route, kind, read); warning != "" {
+	if warning := w.tracked.Warning(read); warning != "" {
 		c.log.Info(warning, "kind", route.Informer.Kind.GroupKind().String())
 	}
-	if route.Live && found {
-		changed, lacking := r.reads.CompareLive(ctx, kind, read)
-		if changed {
-			c.wake(objectID{watch: w}, r.request)
-		}
-		if lacking {
-			c.gate.AddAfter(r.request, tracking.RecheckAfter)
-		}
+	if !found {
+		return
+	}
+	changed, lacking := r.reads.CompareLive(ctx, w.tracked, read)
+	if changed {
+		c.wake(objectID{watch: w}, r.request)
+	}
+	if lacking {
+		c.gate.AddAfter(r.request, tracking.RecheckAfter)
 	}
 }
 

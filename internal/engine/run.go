@@ -127,7 +127,7 @@ func (r *run) end(ending pace.Ending, out pace.Outcome) {
 	effect := journal.Effect{
 		Worked: r.worked.Load(), Conflict: r.conflicted.Load(), Unclear: ending.Err != nil || r.mayHaveWorked.Load(),
 	}
-	r.journal.End(name, effect, next, out.Result.RequeueAfter, ending.Deadline())
+	r.journal.End(name, effect, next, out.Result.RequeueAfter, ending.AskedDelay())
 	if c.postponer.End(r.postponing, postpone.Outcome{
 		Wrote: r.wrote.Load(), Worked: r.worked.Load(), Conflict: r.conflicted.Load(), Failed: ending.Err != nil,
 		Requeue: next == journal.Requeue || next == journal.Waiting, Retry: next == journal.Retry,

@@ -136,7 +136,7 @@ func (w *Watch) misled(e *informerEvent) []reconcile.Request {
 // renew wakes the requests that have used a proof that has expired since.
 func (c *Controller) renew() {
 	for request, id := range c.habits.Sweep() {
-		cause := journal.Cause{Watch: id.watch.account, Event: journal.Resync, Object: id.key, Unasked: true}
+		cause := journal.Cause{Watch: id.watch.journal, Event: journal.Resync, Object: id.key, Unasked: true}
 		c.queueFor(cause).AddWithOpts(priorityqueue.AddOpts{Priority: ptr.To(handler.LowPriority)}, request)
 	}
 }

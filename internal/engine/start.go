@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -124,8 +123,8 @@ func (w *Watch) prepare(ctx context.Context) error {
 	w.namespaced = mapping.Scope.Name() == meta.RESTScopeNameNamespace
 	c := w.controller.Load()
 	if w.tracked != nil {
-		// Create the account only now: users' objects may name any number of absent kinds, and each account adds metrics.
-		w.openAccount(c)
+		// Join only now: users' objects may name any number of absent kinds, and each watch in the journal adds metrics.
+		w.joinJournal(c)
 		w.tracked.SetNamespaced(w.namespaced)
 	}
 	w.attached.Store(true)
@@ -162,7 +161,7 @@ func (w *Watch) arrived() {
 	if c == nil {
 		return
 	}
-	q := c.queueFor(journal.Cause{Watch: w.account, Event: journal.Generic, Unasked: true})
+	q := c.queueFor(journal.Cause{Watch: w.journal, Event: journal.Generic, Unasked: true})
 	if w.tracked != nil {
 		addAll(q, w.tracked.Dependents())
 	} else if w.Owned && c.identity.WakeAll != nil {
@@ -197,22 +196,14 @@ func (w *Watch) WaitForSync(ctx context.Context) error {
 	}
 }
 
-// served checks with the discovery API, which needs no permissions. The REST mapper is not enough, because it remembers
+// served checks with the discovery API. The REST mapper is not enough, because it remembers
 // a removed kind. That kind's informer would never sync, and would block every controller that starts later.
 func (w *Watch) served(ctx context.Context) error {
-	d, err := discovery.NewDiscoveryClientForConfigAndClient(w.cluster.GetConfig(), w.cluster.GetHTTPClient())
+	resources, err := intercept.Resources(ctx, w.cluster, w.Kind.GroupVersion())
 	if err != nil {
 		return err
 	}
-	// The discovery client's own method takes no context before client-go v0.37.
-	root, resources := "/apis", &metav1.APIResourceList{}
-	if w.Kind.Group == "" {
-		root = "/api"
-	}
-	if err := d.RESTClient().Get().AbsPath(root, w.Kind.Group, w.Kind.Version).Do(ctx).Into(resources); err != nil {
-		return err
-	}
-	if !slices.ContainsFunc(resources.APIResources, func(r metav1.APIResource) bool { return r.Kind == w.Kind.Kind }) {
+	if !slices.ContainsFunc(resources, func(r metav1.APIResource) bool { return r.Kind == w.Kind.Kind }) {
 		return w.noMatch()
 	}
 	_, err = w.cluster.GetRESTMapper().RESTMapping(w.Kind.GroupKind(), w.Kind.Version)

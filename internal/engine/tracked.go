@@ -65,7 +65,7 @@ func (c *Controller) informerRemoved(ctx context.Context, w *Watch) {
 	maps.DeleteFunc(requests, func(request reconcile.Request, _ sets.Empty) bool {
 		return c.primary != nil && c.primary.peek(request.NamespacedName) == nil
 	})
-	addAll(c.queueFor(journal.Cause{Watch: w.account, Event: journal.Generic, Unasked: true}), requests)
+	addAll(c.queueFor(journal.Cause{Watch: w.journal, Event: journal.Generic, Unasked: true}), requests)
 }
 
 // wakeDependents acts as the rule and the handler of a tracked kind. It reports whether it woke any request.

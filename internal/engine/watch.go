@@ -53,7 +53,7 @@ type Watch struct {
 
 	// These are set before attached is, and do not change afterwards.
 	lifetime   context.Context
-	account    *journal.Watch // nil in another builder's controller
+	journal    *journal.Watch // nil in another builder's controller
 	informer   *intercept.Informer
 	namespaced bool
 
@@ -108,20 +108,20 @@ func (w *Watch) EnqueueReferrers(name string, find reference.Find) handler.Event
 // join assigns the watch to a controller, unless it already has one.
 func (w *Watch) join(c *Controller) {
 	if w.controller.CompareAndSwap(nil, c) {
-		w.openAccount(c)
+		w.joinJournal(c)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.declared = append(c.declared, w)
 	}
 }
 
-// openAccount makes the watch show on the page and in the metrics.
-func (w *Watch) openAccount(c *Controller) {
+// joinJournal makes the watch show on the page and in the metrics.
+func (w *Watch) joinJournal(c *Controller) {
 	traits := journal.Traits{Primary: w.Rule.Primary}
 	if w.tracked == nil && !w.Implied && !w.Retiring {
 		traits.Base = w.Rule.code()
 	}
-	w.account = c.journal.Watch(w.Name, w.Describe(c.postponer.Config), w.Kind, traits)
+	w.journal = c.journal.Watch(w.Name, w.Describe(c.postponer.Config), w.Kind, traits)
 	if enqueue.Announce(c.name, w.Handler); c.instrumented {
 		c.journal.ExpectWrites(w.Kind.GroupKind())
 	}

@@ -129,12 +129,12 @@ func (m *mapper) handle(ctx context.Context, q, prioritized Queue, objects ...cl
 
 // retryLater waits on a timer and not in a worker, so that nothing is left running once the queue is shut down.
 func (m *mapper) retryLater(f *failure) {
-	pause, count := m.retries.next(f)
+	backoff, count := m.retries.next(f)
 	idle := func() {}
 	if count <= harness.AwaitedRetries {
 		idle = harness.Busy(f.ctx, "retrying a lookup of "+m.name)
 	}
-	m.retries.schedule(f, pause, idle, func() { m.retry(f, count) })
+	m.retries.schedule(f, backoff, idle, func() { m.retry(f, count) })
 }
 
 func (m *mapper) retry(f *failure, count int) {

@@ -153,19 +153,19 @@ func (r *retries) unlist(f *failure) {
 	}
 }
 
-// next returns the pause before the failure's next retry, and that retry's number.
-func (r *retries) next(f *failure) (pause time.Duration, count int) {
+// next returns the backoff before the failure's next retry, and that retry's number.
+func (r *retries) next(f *failure) (backoff time.Duration, count int) {
 	return r.backoff.When(f), r.backoff.NumRequeues(f)
 }
 
-// schedule calls retry after the pause, unless the failure is dropped first. Either way, it then calls done.
-func (r *retries) schedule(f *failure, pause time.Duration, done, retry func()) {
+// schedule calls retry after the backoff, unless the failure is dropped first. Either way, it then calls done.
+func (r *retries) schedule(f *failure, backoff time.Duration, done, retry func()) {
 	r.change(func() (dropped []*failure) {
 		if f.removed { // It was dropped during its last retry.
 			f.cancel = done
 			return []*failure{f}
 		}
-		timer := time.AfterFunc(pause, func() {
+		timer := time.AfterFunc(backoff, func() {
 			defer done()
 			retry()
 		})

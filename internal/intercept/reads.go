@@ -23,6 +23,8 @@ type Read struct {
 	List []client.ListOption
 	// IsList distinguishes a List without options from a Get.
 	IsList bool
+	// Subresource says that it gets a subresource of the object, which no cache holds.
+	Subresource bool
 }
 
 // Kind returns the kind of what is read, or false if the client will refuse the read.
@@ -41,10 +43,13 @@ func (r Read) Kind(scheme *runtime.Scheme) (schema.GroupVersionKind, bool) {
 type ReadObserver interface {
 	// Reading is called before a read from the cache. It may return another reader to use instead.
 	Reading(ctx context.Context, read Read) (instead client.Reader, err error)
-	// Asking is called before a read through the client, which may or may not reach the cache.
-	Asking(ctx context.Context, read Read) error
-	// Answered is called after a read through the client or another reader, if it succeeded or returned NotFound.
-	Answered(ctx context.Context, read Read, cached, found bool)
+	// Asking is called before a read through the client, which may or may not reach the cache. Live is true if
+	// the read is tracked even if it does not.
+	Asking(ctx context.Context, read Read) (live bool, err error)
+	// Bypassed is called if another read has not reached the cache. If it returns true, Asking now tracks such reads.
+	Bypassed(ctx context.Context, read Read) (again bool, err error)
+	// Answered is called after a live read, if it succeeded or returned NotFound.
+	Answered(ctx context.Context, read Read, found bool)
 	// Cache returns the cache whose reads are observed.
 	Cache() *Cache
 }
@@ -95,7 +100,8 @@ type observedSubResourceReader struct{ client.SubResourceReader }
 func (r observedSubResourceReader) Get(
 	ctx context.Context, obj, subResource client.Object, opts ...client.SubResourceGetOption,
 ) error {
-	return ask(ctx, Read{Into: obj, Key: client.ObjectKeyFromObject(obj)}, func(ctx context.Context) error {
+	read := Read{Into: obj, Key: client.ObjectKeyFromObject(obj), Subresource: true}
+	return ask(ctx, read, func(ctx context.Context) error {
 		return r.SubResourceReader.Get(ctx, obj, subResource, opts...)
 	})
 }
@@ -105,13 +111,24 @@ func ask(ctx context.Context, read Read, send func(context.Context) error) error
 	if o == nil {
 		return send(ctx)
 	}
-	if err := o.Asking(ctx, read); err != nil {
+	live, err := o.Asking(ctx, read)
+	if err != nil {
 		return err
 	}
 	p := &probe{Context: ctx, read: read}
-	err := send(p)
-	if client.IgnoreNotFound(err) == nil {
-		o.Answered(ctx, read, p.reached.Load(), err == nil)
+	if err = send(p); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if !live && !p.reached.Load() {
+		// The read must be made again, because a change may have come before it was tracked.
+		if again, err := o.Bypassed(ctx, read); err != nil {
+			return err
+		} else if again {
+			return ask(ctx, read, send)
+		}
+	}
+	if live {
+		o.Answered(ctx, read, err == nil)
 	}
 	return err
 }
@@ -165,7 +182,7 @@ func (c *Cache) read(ctx context.Context, read Read, from func(client.Reader) er
 		return from(c.Cache)
 	}
 	if err = from(instead); !throughClient && client.IgnoreNotFound(err) == nil {
-		o.Answered(ctx, read, true, err == nil)
+		o.Answered(ctx, read, err == nil)
 	}
 	return err
 }

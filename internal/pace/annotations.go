@@ -57,7 +57,7 @@ func read(annotations map[string]string) (asked wishes, err error) {
 		}
 	}
 	if text := value(driftAnnotation); text != "" {
-		d, bad := orNever(pause)(text)
+		d, bad := orNever(duration)(text)
 		if bad == nil && d != never && d < ShortestDrift {
 			bad = errors.New("the interval is below a second (use 1s or more, or never)")
 		}

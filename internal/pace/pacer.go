@@ -99,8 +99,8 @@ type Ending struct {
 	Gone bool
 }
 
-// Deadline returns the RequeueAfter, or 0 if it is a drift poll or the reconcile failed.
-func (e Ending) Deadline() time.Duration {
+// AskedDelay returns the RequeueAfter, or 0 if it is a drift poll or the reconcile failed.
+func (e Ending) AskedDelay() time.Duration {
 	if e.Err != nil && !IsWaiting(e.Err) || e.Drift != nil && *e.Drift == e.Result.RequeueAfter {
 		return 0
 	}

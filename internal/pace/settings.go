@@ -47,15 +47,15 @@ type setting struct {
 
 var (
 	workers     = field("maxConcurrentReconciles", func(p *Policy) *int { return &p.MaxConcurrentReconciles }, count)
-	minPoll     = field("minPollInterval", func(p *Policy) *time.Duration { return &p.MinPollInterval }, orNever(pause))
-	maxPoll     = field("pollInterval", func(p *Policy) *time.Duration { return &p.PollInterval }, orNever(pause))
-	drift       = field("driftInterval", func(p *Policy) *time.Duration { return &p.DriftInterval }, orNever(pause))
-	minBackoff  = field("minBackoff", func(p *Policy) *time.Duration { return &p.MinBackoff }, pause)
-	maxBackoff  = field("maxBackoff", func(p *Policy) *time.Duration { return &p.MaxBackoff }, pause)
-	debounce    = field("debounce", func(p *Policy) *time.Duration { return &p.Debounce }, orNever(pause))
+	minPoll     = field("minPollInterval", func(p *Policy) *time.Duration { return &p.MinPollInterval }, orNever(duration))
+	maxPoll     = field("pollInterval", func(p *Policy) *time.Duration { return &p.PollInterval }, orNever(duration))
+	drift       = field("driftInterval", func(p *Policy) *time.Duration { return &p.DriftInterval }, orNever(duration))
+	minBackoff  = field("minBackoff", func(p *Policy) *time.Duration { return &p.MinBackoff }, duration)
+	maxBackoff  = field("maxBackoff", func(p *Policy) *time.Duration { return &p.MaxBackoff }, duration)
+	debounce    = field("debounce", func(p *Policy) *time.Duration { return &p.Debounce }, orNever(duration))
 	jitter      = field("jitter", func(p *Policy) *float64 { return &p.Jitter }, orNever(share))
 	burst       = field("burst", func(p *Policy) *int { return &p.Burst }, orNever(count))
-	minInterval = field("minInterval", func(p *Policy) *time.Duration { return &p.MinInterval }, orNever(pause))
+	minInterval = field("minInterval", func(p *Policy) *time.Duration { return &p.MinInterval }, orNever(duration))
 	annotations = field("allowAnnotations", func(p *Policy) *bool { return &p.AllowAnnotations }, boolean)
 
 	settings = []*setting{
@@ -109,7 +109,7 @@ func orNever[T int | float64 | time.Duration](parse func(string) (T, error)) fun
 
 var errNotPositive = errors.New("it must be above zero")
 
-func pause(text string) (time.Duration, error) {
+func duration(text string) (time.Duration, error) {
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
 		return 0, errors.New("a duration needs a unit, as in 30s or 5m")
 	}

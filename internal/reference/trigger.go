@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/quietwatch/quietwatch/internal/enqueue"
 )
@@ -29,6 +31,16 @@ type Trigger struct {
 // NewTrigger makes a Trigger that finds objects by the index.
 func NewTrigger(index *Index, elected <-chan struct{}) *Trigger {
 	return &Trigger{index: index, elected: elected, started: make(chan struct{})}
+}
+
+// TriggerOf returns the Trigger behind a source, or nil. The public type is defined over this one, and is in a package
+// that imports this.
+func TriggerOf(src source.Source) *Trigger {
+	own := reflect.TypeFor[*Trigger]()
+	if v := reflect.ValueOf(src); v.IsValid() && v.CanConvert(own) {
+		return v.Convert(own).Interface().(*Trigger)
+	}
+	return nil
 }
 
 // Announce says that a controller will start the trigger.

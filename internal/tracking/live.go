@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quietwatch/quietwatch/internal/intercept"
@@ -15,21 +16,18 @@ import (
 // RecheckAfter is how long the metadata watch has to deliver an object that a live read has already seen.
 const RecheckAfter = 10 * time.Second
 
-// Warning returns the message to log for a read from the API server, if no watch will see changes to what it read. It
-// returns a message only once for each kind. Kind is nil unless the route is live.
-func (t *Tracker) Warning(route Route, kind *Kind, read intercept.Read) string {
-	var text string
-	switch {
-	case !route.Live:
-		text = "a read bypassed the manager's cache, so a change to its object will not wake this controller. Pass the " +
-			"kind to reads.ViaMetadata"
-	case !kind.covers(read):
-		text = "a ViaMetadata read goes beyond the cache's namespaces or selectors. The metadata watch has the same " +
-			"limits, so a change outside them will not wake this controller. Widen the cache for the kind"
-	default:
+// Warning returns the message to log for a live read, if the watch will not see all changes to what it read.
+func (k *Kind) Warning(read intercept.Read) string {
+	if k.covers(read) {
 		return ""
 	}
-	if _, warned := t.warned.LoadOrStore(route.Informer.Kind.GroupKind(), true); warned {
+	return k.tracker.warnOnce(k.gvk.GroupKind(), "a read from the API server goes beyond the cache's namespaces or "+
+		"selectors. The metadata watch has the same limits, so a change outside them will not wake this controller. "+
+		"Widen the cache for the kind")
+}
+
+func (t *Tracker) warnOnce(kind schema.GroupKind, text string) string {
+	if _, warned := t.warned.LoadOrStore(kind, true); warned {
 		return ""
 	}
 	return "Warning: " + text + ", or read with reads.Untracked to silence this warning. This is logged once per kind"

@@ -25,14 +25,16 @@ func ViaMetadata(kinds []client.Object) Option { return Option{viaMetadata: kind
 
 // Tracker holds the dependencies of one controller's requests.
 type Tracker struct {
-	scheme *runtime.Scheme
-	cache  *intercept.Cache
-	live   sets.Set[schema.GroupKind]
+	cluster cluster.Cluster
+	scheme  *runtime.Scheme
+	cache   *intercept.Cache
+	live    sets.Set[schema.GroupKind]
 	// primary is an empty For object, and primaryInformer its informer. Both are zero with no For.
 	primary         client.Object
 	primaryInformer object.InformerKey
 
-	warned sync.Map // schema.GroupKind to true
+	warned   sync.Map // schema.GroupKind to true
+	bypasses bypasses
 
 	mu       sync.Mutex // guards all dependencies, of every Kind
 	requests compact.Map[reconcile.Request, dependencies]
@@ -40,7 +42,9 @@ type Tracker struct {
 
 // New makes a Tracker for a controller whose For watch shows objects such as primary, which may be nil.
 func New(c cluster.Cluster, primary client.Object, opts []Option) (*Tracker, error) {
-	t := &Tracker{scheme: c.GetScheme(), cache: intercept.Of(c), primary: primary, live: sets.New[schema.GroupKind]()}
+	t := &Tracker{
+		cluster: c, scheme: c.GetScheme(), cache: intercept.Of(c), primary: primary, live: sets.New[schema.GroupKind](),
+	}
 	if kind, err := object.Kind(primary, t.scheme); err == nil {
 		t.primaryInformer = object.InformerKey{Form: object.FormOf(primary), Kind: kind}
 	}
@@ -69,14 +73,11 @@ func (t *Tracker) LiveKinds() []string {
 type Route struct {
 	// Informer is the informer that sees changes to what is read.
 	Informer object.InformerKey
-	// Live says that ViaMetadata names the kind.
+	// Live says that the read goes to the API server, and the informer has only metadata.
 	Live bool
 }
 
-// ReadsLive reports whether ViaMetadata names any kind.
-func (t *Tracker) ReadsLive() bool { return len(t.live) > 0 }
-
-// Route returns how to track a read. It returns false for a read that the client will reject with its own error.
+// Route returns how to track a read from the cache. It returns false if the client will reject the read.
 func (t *Tracker) Route(read intercept.Read) (Route, bool) {
 	kind, ok := read.Kind(t.scheme)
 	route := Route{Informer: object.InformerKey{Form: object.FormOf(read.Into), Kind: kind}}

@@ -19,7 +19,7 @@ import (
 	"github.com/quietwatch/quietwatch/internal/testing/testapi"
 )
 
-// plan is the size of a trial.
+// plan is the size of a measurement.
 type plan struct {
 	Widgets int
 	// Edits is the number of samples for each latency.

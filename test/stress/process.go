@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// childVariable, when set, makes this program run the one trial that its standard input orders.
+// childVariable, when set, makes this program run the one measurement that its standard input orders.
 const childVariable = "QUIETWATCH_STRESS_CHILD"
 
 type order struct {
@@ -21,7 +21,7 @@ type order struct {
 	TLS      rest.TLSClientConfig
 }
 
-// measureApart runs a trial in a new process, so that no operator inherits another's heap or warm caches.
+// measureApart runs a measurement in a new process, so that no operator inherits another's heap or warm caches.
 func measureApart(ctx context.Context, cfg *rest.Config, o operator, p plan) (r result, _ error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -44,7 +44,7 @@ func measureApart(ctx context.Context, cfg *rest.Config, o operator, p plan) (r 
 func serveTrial(ctx context.Context) error {
 	var o order
 	if err := json.NewDecoder(os.Stdin).Decode(&o); err != nil {
-		return fmt.Errorf("%s is set, and standard input orders no trial: %w", childVariable, err)
+		return fmt.Errorf("%s is set, and standard input orders no measurement: %w", childVariable, err)
 	}
 	r, err := measure(ctx, &rest.Config{Host: o.Host, TLSClientConfig: o.TLS, QPS: -1}, o.Operator, o.Plan)
 	if err != nil {

@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestTinyRun(t *testing.T) {
-	t.Setenv("GORACE", "atexit_sleep_ms=0") // or each trial's process lingers for a second
+	t.Setenv("GORACE", "atexit_sleep_ms=0") // or each measurement's process lingers for a second
 	pairs, err := plan{Widgets: 100, Edits: 2, Idle: 100 * time.Millisecond}.run(t.Context())
 	if err != nil {
 		t.Fatal(err)

@@ -6,8 +6,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/quietwatch/quietwatch/builder"
-	v1 "github.com/quietwatch/quietwatch/examples/fleet/api/v1"
 	"github.com/quietwatch/quietwatch/predicates"
+	v1 "github.com/quietwatch/quietwatch/test/fleet/api/v1"
 )
 
 // A way is one setup of the controllers, and one row of the table.

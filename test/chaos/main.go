@@ -85,7 +85,7 @@ func run(ctx context.Context, example string, p plan) (tallies []tally, err erro
 	group, running := errgroup.WithContext(ctx)
 	for i, m := range modes {
 		group.Go(func() (err error) {
-			t := &trial{plan: p, mode: m, env: env, dir: dir}
+			t := &modeRun{plan: p, mode: m, env: env, dir: dir}
 			if m.broken { // It needs only to fail.
 				t.objects, t.kills = min(p.objects, 100), min(p.kills, 5)
 			}

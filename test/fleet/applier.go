@@ -6,8 +6,8 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	v1 "github.com/quietwatch/quietwatch/examples/fleet/api/v1"
 	"github.com/quietwatch/quietwatch/reads"
+	v1 "github.com/quietwatch/quietwatch/test/fleet/api/v1"
 )
 
 // applier copies one flag from spec to status.

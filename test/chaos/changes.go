@@ -14,7 +14,7 @@ type change func(context.Context, *v1.Bucket) error
 
 // changeSome changes a tenth of a share. It alternates between a recent object, whose outcome may be unknown, and any
 // object.
-func (t *trial) changeSome(ctx context.Context, apply change, share int) error {
+func (t *modeRun) changeSome(ctx context.Context, apply change, share int) error {
 	for i := 0; t.fed > 0 && i <= (share-1)/10; i++ {
 		among := []int{min(share, t.fed), t.fed}[i%2]
 		if err := apply(ctx, t.object(t.fed-1-t.random.IntN(among))); err != nil {
@@ -27,7 +27,7 @@ func (t *trial) changeSome(ctx context.Context, apply change, share int) error {
 func spare(context.Context, *v1.Bucket) error { return nil }
 
 // delete spares an object that has lost its finalizer. No operator can clean up after that one.
-func (t *trial) delete(ctx context.Context, obj *v1.Bucket) error {
+func (t *modeRun) delete(ctx context.Context, obj *v1.Bucket) error {
 	err := t.env.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj)
 	if err == nil && (len(obj.Finalizers) > 0 || !t.replaced.Has(obj.Name)) {
 		err = t.env.Client.Delete(ctx, obj)
@@ -36,7 +36,7 @@ func (t *trial) delete(ctx context.Context, obj *v1.Bucket) error {
 }
 
 // replace does what kubectl replace does, which drops the annotations and the finalizer.
-func (t *trial) replace(ctx context.Context, obj *v1.Bucket) error {
+func (t *modeRun) replace(ctx context.Context, obj *v1.Bucket) error {
 	return client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		if err := t.env.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil || obj.DeletionTimestamp != nil {
 			return err

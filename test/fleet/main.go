@@ -18,7 +18,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/quietwatch/quietwatch/envtest"
-	v1 "github.com/quietwatch/quietwatch/examples/fleet/api/v1"
+	v1 "github.com/quietwatch/quietwatch/test/fleet/api/v1"
 )
 
 //go:embed config/crd/fleet.quietwatch.dev_fleets.yaml

@@ -11,13 +11,13 @@ import (
 var faults = []fault.Fault{fault.HangUp, fault.Fail, fault.LoseReply(fault.HangUp)}
 
 // cut ends the operator's watches, and fails its requests until the connection is restored.
-func (t *trial) cut(with fault.Fault) {
+func (t *modeRun) cut(with fault.Fault) {
 	t.cuts++
 	t.line.Intercept(testproxy.Strike(with))
 	t.line.ExpireWatches()
 }
 
-func (t *trial) reconnect() { t.line.Intercept(nil) }
+func (t *modeRun) reconnect() { t.line.Intercept(nil) }
 
 func writeKubeconfig(line *testproxy.Proxy, path string) error {
 	return clientcmd.WriteToFile(clientcmdapi.Config{

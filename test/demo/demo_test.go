@@ -12,7 +12,8 @@ import (
 func TestTheDemoCountsWhatEachWayDid(t *testing.T) {
 	g := NewWithT(t)
 	ctrl.SetLogger(logr.Discard())
-	tallies, err := compare(t.Context(), workload{sites: 2, speed: 20, steady: 2 * time.Minute}, ways)
+	load := workload{sites: 2, speed: 20, steady: 2 * time.Minute}
+	tallies, err := compare(t.Context(), "../../examples/moved", load, ways)
 	g.Expect(err).NotTo(HaveOccurred())
 	plain, filtered, byDefault, moved := tallies[0], tallies[2], tallies[3], tallies[4]
 	g.Expect([]int{plain.wrong, byDefault.wrong, moved.wrong}).To(HaveEach(0))

@@ -30,8 +30,8 @@ const (
 	patience = 75 * time.Second
 )
 
-// trial is the run of one mode.
-type trial struct {
+// modeRun is the run of one mode.
+type modeRun struct {
 	plan
 	mode
 	env *envtest.Environment
@@ -47,7 +47,7 @@ type trial struct {
 	replaced          sets.Set[string]
 }
 
-func (t *trial) run(ctx context.Context) (_ tally, err error) {
+func (t *modeRun) run(ctx context.Context) (_ tally, err error) {
 	t.random, t.replaced = rand.New(rand.NewPCG(t.seed, 1)), sets.New[string]()
 	if t.namespace, err = t.env.NewNamespace(ctx); err != nil {
 		return tally{}, err
@@ -79,13 +79,13 @@ func (t *trial) run(ctx context.Context) (_ tally, err error) {
 	if err := t.live(ctx, t.outlast); err != nil {
 		return tally{}, err
 	}
-	pause(ctx, cloudLatency) // for an order that is still on its way
+	sleep(ctx, cloudLatency) // for an order that is still on its way
 	return t.count(ctx)
 }
 
-func (t *trial) file(extension string) string { return filepath.Join(t.dir, t.name+extension) }
+func (t *modeRun) file(extension string) string { return filepath.Join(t.dir, t.name+extension) }
 
-func (t *trial) startCloud() (*process, error) {
+func (t *modeRun) startCloud() (*process, error) {
 	output, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -105,13 +105,13 @@ func (t *trial) startCloud() (*process, error) {
 	return server, nil
 }
 
-func (t *trial) startOperator() (*process, error) {
+func (t *modeRun) startOperator() (*process, error) {
 	return start(t.log, t.log, filepath.Join(t.dir, "buckets"), "-kubeconfig="+t.file(".kubeconfig"),
 		"-namespace="+t.namespace, "-cloud="+t.cloud.URL, "-mode="+t.flag, fmt.Sprint("-visibility-lag=", visibilityLag))
 }
 
 // settle waits until every object is at rest, or their number has not fallen for a long time.
-func (t *trial) settle(ctx context.Context, operator *process) error {
+func (t *modeRun) settle(ctx context.Context, operator *process) error {
 	fewest, progress := t.objects+1, time.Now()
 	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
 		counted, err := t.count(ctx)
@@ -122,7 +122,7 @@ func (t *trial) settle(ctx context.Context, operator *process) error {
 	})
 }
 
-func (t *trial) count(ctx context.Context) (tally, error) {
+func (t *modeRun) count(ctx context.Context) (tally, error) {
 	var list v1.BucketList
 	if err := t.env.Client.List(ctx, &list, client.InNamespace(t.namespace)); err != nil {
 		return tally{}, err
@@ -134,7 +134,7 @@ func (t *trial) count(ctx context.Context) (tally, error) {
 	return counted, err
 }
 
-func pause(ctx context.Context, d time.Duration) {
+func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-ctx.Done():
 	case <-time.After(d):

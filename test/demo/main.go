@@ -12,16 +12,13 @@ import (
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	ctrl "sigs.k8s.io/controller-runtime"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/quietwatch/quietwatch/envtest"
 	v1 "github.com/quietwatch/quietwatch/examples/moved/api/v1"
-	"github.com/quietwatch/quietwatch/examples/moved/config"
 )
 
 func main() {
@@ -31,7 +28,7 @@ func main() {
 	flag.Parse()
 	fmt.Printf("%d Sites go through a rollout and %s of steady churn, played %d times faster.\n\n",
 		load.sites, load.steady, load.speed)
-	tallies, err := compare(ctrl.SetupSignalHandler(), load, ways)
+	tallies, err := compare(ctrl.SetupSignalHandler(), "examples/moved", load, ways)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
@@ -44,13 +41,13 @@ func main() {
 }
 
 // compare runs the workload in all the ways at once, each in a namespace of its own, so that they share the load.
-func compare(ctx context.Context, load workload, ways []way) (tallies []*tally, err error) {
-	scheme, crd := runtime.NewScheme(), &apiextensionsv1.CustomResourceDefinition{}
-	err = errors.Join(clientgoscheme.AddToScheme(scheme), v1.AddToScheme(scheme), yaml.Unmarshal(config.CRD, crd))
+func compare(ctx context.Context, example string, load workload, ways []way) (tallies []*tally, err error) {
+	scheme := runtime.NewScheme()
+	err = errors.Join(clientgoscheme.AddToScheme(scheme), v1.AddToScheme(scheme))
 	if err != nil {
 		return nil, err
 	}
-	env, err := envtest.Start(ctx, envtest.Options{Scheme: scheme, CRDs: []*apiextensionsv1.CustomResourceDefinition{crd}})
+	env, err := envtest.Start(ctx, envtest.Options{Scheme: scheme, CRDPaths: []string{example + "/config/crd"}})
 	if err != nil {
 		return nil, err
 	}

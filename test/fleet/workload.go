@@ -12,7 +12,7 @@ import (
 
 	"github.com/quietwatch/quietwatch/builder"
 	"github.com/quietwatch/quietwatch/envtest"
-	v1 "github.com/quietwatch/quietwatch/examples/fleet/api/v1"
+	v1 "github.com/quietwatch/quietwatch/test/fleet/api/v1"
 )
 
 // workload is what happens to the Fleet: its flags flip in turn, and heartbeats follow each flip.

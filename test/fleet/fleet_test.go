@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/quietwatch/quietwatch/builder"
-	v1 "github.com/quietwatch/quietwatch/examples/fleet/api/v1"
 	"github.com/quietwatch/quietwatch/predicates"
+	v1 "github.com/quietwatch/quietwatch/test/fleet/api/v1"
 )
 
 func TestFleet(t *testing.T) {

@@ -17,8 +17,8 @@ import (
 // fanOuts is how often the shared Secret is edited. Once is too short to sample the bystander.
 const fanOuts = 5
 
-// trial takes one operator through every phase. Each edit waits for the reconciles of the one before.
-type trial struct {
+// measurement takes one operator through every phase. Each edit waits for the reconciles of the one before.
+type measurement struct {
 	result
 	editor             client.Client
 	widgets, bystander probe
@@ -36,7 +36,7 @@ func measure(ctx context.Context, cfg *rest.Config, o operator, p plan) (result,
 			return result{}, err
 		}
 	}
-	t := &trial{result: result{Operator: o, Plan: p}, editor: editor}
+	t := &measurement{result: result{Operator: o, Plan: p}, editor: editor}
 	cfg = rest.CopyConfig(cfg)
 	cfg.Wrap(t.traffic.wrap)
 
@@ -68,7 +68,7 @@ func collected() (stats runtime.MemStats) {
 }
 
 // phases counts without gaps, so that a late reconcile or request shows in the next phase.
-func (t *trial) phases(ctx context.Context, start func()) error {
+func (t *measurement) phases(ctx context.Context, start func()) error {
 	var reconciles, requests int64
 	for _, step := range []struct {
 		name string
@@ -95,7 +95,7 @@ func (t *trial) phases(ctx context.Context, start func()) error {
 	return nil
 }
 
-func (t *trial) settle(ctx context.Context, start func()) ([]time.Duration, error) {
+func (t *measurement) settle(ctx context.Context, start func()) ([]time.Duration, error) {
 	return t.widgets.time(ctx, 0, t.Plan.Widgets, "", func(context.Context, string) error {
 		start()
 		return nil
@@ -103,7 +103,7 @@ func (t *trial) settle(ctx context.Context, start func()) ([]time.Duration, erro
 }
 
 // sample repeats a measurement for Widgets that are spread evenly over all.
-func (t *trial) sample(once func(widget int) ([]time.Duration, error)) (all []time.Duration, _ error) {
+func (t *measurement) sample(once func(widget int) ([]time.Duration, error)) (all []time.Duration, _ error) {
 	for i := range t.Plan.Edits {
 		latencies, err := once(i * t.Plan.Widgets / t.Plan.Edits)
 		if err != nil {
@@ -114,28 +114,28 @@ func (t *trial) sample(once func(widget int) ([]time.Duration, error)) (all []ti
 	return all, nil
 }
 
-func (t *trial) editSecrets(ctx context.Context) ([]time.Duration, error) {
+func (t *measurement) editSecrets(ctx context.Context) ([]time.Duration, error) {
 	return t.sample(func(i int) ([]time.Duration, error) {
 		return t.widgets.time(ctx, i-i%widgetsPerSecret, widgetsPerSecret, rand.Text(), editSecret(t.editor, secretOf(i)))
 	})
 }
 
-func (t *trial) editWidgets(ctx context.Context) ([]time.Duration, error) {
+func (t *measurement) editWidgets(ctx context.Context) ([]time.Duration, error) {
 	return t.sample(func(i int) ([]time.Duration, error) {
 		return t.widgets.time(ctx, i, 1, rand.Text(), editWidget(t.editor, i))
 	})
 }
 
-func (t *trial) editBystander(ctx context.Context) ([]time.Duration, error) {
+func (t *measurement) editBystander(ctx context.Context) ([]time.Duration, error) {
 	return t.sample(func(int) ([]time.Duration, error) { return t.wakeBystander(ctx) })
 }
 
-func (t *trial) wakeBystander(ctx context.Context) ([]time.Duration, error) {
+func (t *measurement) wakeBystander(ctx context.Context) ([]time.Duration, error) {
 	return t.bystander.time(ctx, 0, 1, rand.Text(), editSecret(t.editor, bystanderSecret))
 }
 
 // fanOut returns, for each edit of the shared Secret, when its last referrer woke. Until then it times the bystander.
-func (t *trial) fanOut(ctx context.Context) (lasts []time.Duration, _ error) {
+func (t *measurement) fanOut(ctx context.Context) (lasts []time.Duration, _ error) {
 	var meanwhile []time.Duration
 	for range fanOuts {
 		group, ctx := errgroup.WithContext(ctx)
@@ -165,7 +165,7 @@ func (t *trial) fanOut(ctx context.Context) (lasts []time.Duration, _ error) {
 	return lasts, nil
 }
 
-func (t *trial) idle(ctx context.Context) ([]time.Duration, error) {
+func (t *measurement) idle(ctx context.Context) ([]time.Duration, error) {
 	select {
 	case <-time.After(t.Plan.Idle):
 	case <-ctx.Done():

@@ -19,7 +19,7 @@ type fate func(ctx context.Context, operator *process, marked *v1.Bucket) error
 //
 // The fate waits for an order that the seed chooses, not for a fixed time, so creates are in flight even on a slow
 // machine.
-func (t *trial) live(ctx context.Context, meet fate) (err error) {
+func (t *modeRun) live(ctx context.Context, meet fate) (err error) {
 	first, end := t.fed, t.objects*(t.killed+1)/(t.kills+1)
 	if err := t.changeSome(ctx, t.delete, end-first); err != nil {
 		return err
@@ -51,38 +51,40 @@ func (t *trial) live(ctx context.Context, meet fate) (err error) {
 }
 
 // harass is the fate that comes before a kill.
-func (t *trial) harass(ctx context.Context, _ *process, marked *v1.Bucket) error {
+func (t *modeRun) harass(ctx context.Context, _ *process, marked *v1.Bucket) error {
 	// Its order is in flight.
 	if err := []change{t.delete, t.replace, spare, spare}[t.random.IntN(4)](ctx, marked); err != nil {
 		return err
 	}
 	switch {
 	case t.killed%20 == 19: // A restart resets the lag, so only a long-lived operator gives up on an attempt.
-		pause(ctx, visibilityLag+t.upTo(visibilityLag))
+		sleep(ctx, visibilityLag+t.upTo(visibilityLag))
 	case t.killed%3 == 1:
 		t.cut(faults[t.cuts%len(faults)])
-		pause(ctx, t.upTo(500*time.Millisecond))
+		sleep(ctx, t.upTo(500*time.Millisecond))
 		if t.random.IntN(2) == 0 {
 			t.reconnect()
 		}
 	}
-	pause(ctx, t.upTo(cloudLatency/2))
+	sleep(ctx, t.upTo(cloudLatency/2))
 	return nil
 }
 
 // outlast is the last fate: a long loss of the API server connection, with no faults after it.
-func (t *trial) outlast(ctx context.Context, operator *process, _ *v1.Bucket) error {
+func (t *modeRun) outlast(ctx context.Context, operator *process, _ *v1.Bucket) error {
 	t.cut(faults[t.random.IntN(len(faults))])
 	if err := t.changeSome(ctx, t.delete, t.objects/(t.kills+1)); err != nil {
 		return err
 	}
-	pause(ctx, t.outage)
+	sleep(ctx, t.outage)
 	t.reconnect()
 	return t.settle(ctx, operator)
 }
 
-func (t *trial) object(n int) *v1.Bucket {
+func (t *modeRun) object(n int) *v1.Bucket {
 	return &v1.Bucket{ObjectMeta: metav1.ObjectMeta{Namespace: t.namespace, Name: fmt.Sprintf("bucket-%04d", n)}}
 }
 
-func (t *trial) upTo(d time.Duration) time.Duration { return time.Duration(t.random.Int64N(int64(d))) }
+func (t *modeRun) upTo(d time.Duration) time.Duration {
+	return time.Duration(t.random.Int64N(int64(d)))
+}
