@@ -1,13 +1,12 @@
 package builder
 
-// ObserveOnly lets you try the rules without risk. The controller gets every event, as with controller-runtime's
-// builder, and the rules are only evaluated. If the rules would have prevented a reconcile, and that reconcile changes
-// something in the cluster, this is reported as a miss. A miss is logged once for each watch and path, counted in a
-// metric, and shown by explain.Handler. The report also lists the kinds that the reconcile read but the controller does
-// not watch. ObserveOnly needs [Instrument].
+// ObserveOnly lets you [try the rules] without risk. The controller gets every event at once, and a reconcile that does
+// work although the rules would have dropped it is reported as a miss. Scopes and predicates still apply. It needs
+// [Instrument].
 //
-// When and IgnoreOwnWrites drop no events, but scopes, WithPredicates and WithEventFilter still do.
 // Only writes through the manager's client are seen, so changes outside the cluster are not.
+//
+// [try the rules]: https://github.com/quietwatch/quietwatch/blob/main/docs/moving.md#4-write-rules
 func (b *Builder) ObserveOnly() *Builder {
 	b.observeOnly = true
 	return b

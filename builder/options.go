@@ -74,13 +74,11 @@ func Loud() Option {
 	return option(func(s *settings) { s.loud = true })
 }
 
-// Optional lets the manager start even if the kind's CRD is not installed. The watch begins within seconds after the
-// CRD is installed. On Owns, every owner is then woken once, so that it can create its children. The operator needs no
-// permission to read CRDs.
+// Optional lets the manager start even if the kind's CRD is not installed. The watch asks the discovery API every two
+// seconds, which needs no permission, and begins when the kind is served. On Owns, every owner is then woken once, so
+// that it can create its children. The same happens when the middle kind of a reference arrives.
 //
 // With [Instrument], the owners are also woken when a CRD is removed and then installed again.
-//
-// While the CRD is missing, the watch queries the discovery API every two seconds.
 func Optional() Option {
 	return option(func(s *settings) { s.optional = true })
 }

@@ -13,11 +13,10 @@ import (
 	"github.com/quietwatch/quietwatch/reads"
 )
 
-// WatchesReads wakes a request when something that its last reconcile read from the cache changes. See package [reads].
-// It needs [Instrument].
+// WatchesReads wakes a request when something changes that its last reconcile read through the manager's client or
+// cache. See package [reads]. It needs [Instrument].
 //
-// A read of the request's own For object is not tracked, unless you use reads.Select. Reads through GetAPIReader are
-// not tracked either.
+// If the cache has ReaderFailOnMissingInformer, a cached read still fails unless its kind has a watch or an informer.
 func (b *Builder) WatchesReads(opts ...reads.Option) *Builder {
 	b.tracksReads = true
 	for _, opt := range opts {

@@ -30,7 +30,7 @@ import (
 	"github.com/quietwatch/quietwatch/predicates"
 )
 
-// These specs follow docs/recipes.md.
+// These specs follow the cases in docs/references.md and docs/predicates.md.
 var _ = Describe("the manual's recipe", func() {
 	var op *envtest.Operator
 	var w *testapi.Widget

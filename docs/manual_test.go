@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -92,6 +93,26 @@ func TestLinksLeadSomewhere(t *testing.T) {
 				t.Errorf("%s: %s has no heading %s", name, target, match[2])
 			}
 		}
+	}
+}
+
+// Doc comments name the manual's pages by their path or their address.
+func TestCommentsNamePagesThatExist(t *testing.T) {
+	page, found := regexp.MustCompile(`docs/([\w-]+\.md)(#[\w-]+)?`), 0
+	must(0, filepath.WalkDir("..", func(name string, _ fs.DirEntry, err error) error {
+		if filepath.Ext(name) != ".go" {
+			return err
+		}
+		for _, match := range page.FindAllStringSubmatch(string(must(os.ReadFile(name))), -1) {
+			if _, err := os.Stat(match[1]); err != nil || match[2] != "" && !slices.Contains(anchors(match[1]), match[2]) {
+				t.Errorf("%s: there is no %s", name, match[0])
+			}
+			found++
+		}
+		return nil
+	}))
+	if found == 0 {
+		t.Error("no comment names a page")
 	}
 }
 

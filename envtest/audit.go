@@ -47,17 +47,17 @@ func (o *Operator) Audit(ctx context.Context, objects ...client.Object) (Report,
 	return o.audit(ctx, "Audit", AuditOptions{}, objects)
 }
 
-// AuditWith looks for missing watches. It edits one field of the objects at a time, lets the operator settle, and then
-// forces a reconcile of every request that has ever run. If a request that the edit did not wake then changes anything
-// in the cluster, a watch is missing. Requeues are held meanwhile, and pacing does not delay.
+// AuditWith looks for missing watches. It edits one field of the objects at a time, and then forces a reconcile of
+// every request that has ever run. If a request that the edit did not wake has work to do, a watch is missing. The
+// [manual] explains the report and the limits.
 //
-// After each edit it restores the field, and undoes what the operator changed and did not change back. It also does so
-// after an error or when the context ends, and then returns what it has found so far beside the error. It stops after
-// an edit that it cannot undo, or that takes too long. It logs its progress every ten seconds.
+// It restores the cluster after each edit. It also does so after an error or when the context ends, which may take six
+// seconds more, and then returns what it has found beside the error. It logs its progress every ten seconds.
 //
-// The objects must exist. Only their kinds and names are used, so read them again before you update them. Fields that
-// are not set are not edited, and effects outside the cluster are not seen. Edits are sent with the config that was
-// given to [NewOperator], without its impersonation.
+// The objects must exist. Edits are sent with the config that was given to NewOperator, without its impersonation,
+// which must be allowed to update them.
+//
+// [manual]: https://github.com/quietwatch/quietwatch/blob/main/docs/audit.md
 func (o *Operator) AuditWith(ctx context.Context, opts AuditOptions, objects ...client.Object) (Report, error) {
 	return o.audit(ctx, "AuditWith", opts, objects)
 }

@@ -43,8 +43,15 @@ type Options struct {
 	// an owner deletes its children, and a namespace really goes. Operator.During does not wait for them, as it does for
 	// the stand-in [GarbageCollector]. The binary is $TEST_ASSET_KUBE_CONTROLLER_MANAGER, else the one beside
 	// kube-apiserver.
+	//
+	// A namespace takes five seconds or more to go. Give your CRDs to Start, because the collector looks for later ones
+	// only every 30 seconds. On an existing cluster, the option starts nothing.
 	GarbageCollection bool
 	// Configure may change anything before the start, such as webhooks and API server flags.
+	//
+	// To restart the API server later, keep the environment, and call Stop and Start on its ControlPlane.APIServer. Set
+	// its CertDir here, or it comes back with a certificate that no client trusts. Leave its Path as it is, so that the
+	// new process also ends with this one.
 	Configure func(*upstream.Environment)
 }
 

@@ -26,11 +26,13 @@ type Scenario struct {
 	Options func() manager.Options
 	// SetUp adds the controllers at each start. What the operator keeps in memory must be made here.
 	SetUp func(manager.Manager) error
-	// Webhooks, which may be nil, adds the webhooks to a manager that never crashes.
+	// Webhooks, which may be nil, adds the webhooks to a manager that never crashes. Give WebhookPaths to [Start]. The
+	// webhooks must let the admin delete what the scenario has made.
 	Webhooks func(manager.Manager) error
 	StandIns []StandIn
 	Steps    []Step
-	// Outside, which may be nil, returns the state of fakes. It is compared like the cluster's.
+	// Outside, which may be nil, returns the state of fakes. It is compared like the cluster's. A difference has the kind
+	// Outside, and its whole key as the name. Leave out what rightly depends on history, such as a count of calls.
 	Outside func() map[string]string
 }
 
@@ -81,11 +83,12 @@ type Divergence struct {
 func (d Divergence) id() string { return fmt.Sprint(d.Faults, d.Accepted) }
 
 // Explore shows whether an operator reaches the same state when any one of its writes fails, when it crashes after any
-// write, and when its cache is stale. It runs the scenario without a fault to learn the writes, and then once for each
-// fault. docs/explore.md has the method and its limits.
+// write, and when its cache is stale. The [manual] has the method and its limits.
 //
 // It wipes what each run has written, also after an error. No other operator or test may use the Environment meanwhile.
 // If the context ends among the trials, it returns what it has found as incomplete, and no error.
+//
+// [manual]: https://github.com/quietwatch/quietwatch/blob/main/docs/explore.md
 func (e *Environment) Explore(ctx context.Context, opts ExploreOptions, scenario func() Scenario) (Exploration, error) {
 	switch {
 	case scenario == nil:

@@ -15,13 +15,10 @@ const maxAdvanced = 10_000
 // During waits until the operator has settled, calls act, and waits again. It returns every reconcile in between, and
 // what they changed. If the context ends first, the error names what was still busy.
 //
-// The operator has settled when every handler on the manager's cache has handled every event up to now, and no request
-// is queued, running, delayed by a handler or within its first five retries. Requeues and later retries are held until
-// During returns. Use [Operator.Advance] to run those.
+// Requeues are held until it returns, so use [Operator.Advance] to run those. It cannot wait for channel sources,
+// goroutines, other caches or other processes. The [manual] says what a step waits for.
 //
-// During cannot wait for channel sources, goroutines, other caches or other processes: wait for their effect inside
-// act. An event recorder sends from a goroutine, so recorded Events may arrive after During returns. Check them with
-// Eventually. Events merge in the queue, so assert who ran, and not how often, unless act is a single write.
+// [manual]: https://github.com/quietwatch/quietwatch/blob/main/docs/testing.md#steps
 func (o *Operator) During(ctx context.Context, act func() error) (Activity, error) {
 	if act == nil {
 		return Activity{}, errors.New("envtest: During: act is nil: pass a function, even an empty one")

@@ -20,15 +20,27 @@ import (
 //go:embed page.html
 var pageSource string
 
-// Handler returns an HTTP handler that serves one self-contained page. It begins with the diagnoses, and
-// with rules that would have saved reconciles. For each controller, it then shows the evidence for each path, the
-// writes, and the latest reconciles. Call it before the manager starts, because no earlier work counts as evidence.
-// With ?format=json, or the header Accept: application/json, it serves JSON instead. The manager's options must have
-// been passed through builder.Instrument.
+// Handler returns an HTTP handler that serves one self-contained [page] with the diagnoses, the proposed rules and
+// their evidence. It needs builder.Instrument. Call it before the manager starts, because no earlier work counts as
+// evidence. After this call, the changed paths of every update are computed, which takes some time.
 //
-// After this call, the changed paths are computed for every reconcile, which takes some time. The page shows object
-// names and map keys from the cluster, and has no access control of its own. Mount it on the metrics server, behind
-// that server's filter.
+// The page shows object names and map keys, and has no access control. Mount it behind the metrics server's filter.
+//
+// With ?format=json, or the header Accept: application/json, it serves {"controllers": [...]}. Writes from outside the
+// builder's reconciles come last, with an empty name. Each controller has these fields:
+//
+//   - name, observeOnly, reconciles, and wouldSave: how many reconciles the rules would drop
+//   - diagnoses: reason, request, kind, path, manager, count, problem, fix
+//   - proposals: watch, paths, code, and saves, which is net of the events that are postponed today
+//   - evidence: watch, path, reconciles, worked, postponed, and harmless, which is false after any effect
+//   - watches: name, rule, passed, dropped, postponed
+//   - paths, missed and repeats: watch, path, count. They say what wakes it most, what the rules would miss, and what
+//     is postponed most. A miss may also have unwatchedKinds
+//   - writes: kind, a count for each result, and the same counts for each of its verbs
+//   - latest: time, request, outcome (success, requeue, waiting or error) and causes, the newest first
+//   - causes: watch, event, kind, object, paths, truncated
+//
+// [page]: https://github.com/quietwatch/quietwatch/blob/main/docs/troubleshooting.md#the-page
 func Handler(mgr manager.Manager) (http.Handler, error) {
 	book, err := bookOf(mgr, "Handler")
 	if err != nil {

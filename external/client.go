@@ -73,6 +73,8 @@ type settings struct {
 //
 // Two of the same kind and name in one cluster are an error. If they never serve the same object, WithName("") lets
 // them both keep the unnamed record.
+//
+// The unnamed deletion policy does not apply to a named record. Give each reconciler its own controller.
 func WithName(name string) Option {
 	return func(s *settings) { s.recordName, s.shared = name, name == "" }
 }

@@ -1,17 +1,25 @@
-// Package external creates a resource outside the cluster exactly once, through crashes, lost replies and
-// outages of the API server.
+// Package external creates a resource outside the cluster exactly once, through crashes, lost replies and outages of
+// the API server. [NewReconciler] returns a complete reconciler. If you have your own, call a [Guard] from it. The
+// [manual] describes the record that they keep on the object, and how an unknown outcome is resolved.
 //
-// [NewReconciler] returns a complete reconciler. If you have your own, call a [Guard] from it. Both store a unique
-// attempt on the object before they call Create, and store the resource's id afterwards. If an object has an attempt
-// but no id, the outcome is unknown. A [Finder] can resolve that. So can a repeated Create, if that is safe (see
-// [WithDeterministicExternalName]). Otherwise a person must resolve it.
+// Create is called only if the API server's reply shows that the attempt was stored. So with a dry-run client, or a
+// webhook that removes the annotation or the finalizer, nothing is created and the reconcile fails. Recording the
+// outcome is retried for ten seconds, even after the context has ended. If that fails, the process logs the id, and
+// records it in the next reconcile.
 //
-// They keep a copy of this record in the condition quietwatch.dev/Recorded, so that the loss of the annotations creates
-// no second resource. These are the annotations, unless you use [WithName]:
+// # Events
 //
-//	quietwatch.dev/create-attempt   the object's UID, a dash and 16 hexadecimal digits
-//	quietwatch.dev/external-name    the resource's id; set it beforehand to adopt one
-//	quietwatch.dev/created-name     the id that the attempt produced
-//	quietwatch.dev/recorded        the attempt or an adopted id; it tells a person's edit from a loss
-//	quietwatch.dev/deletion-policy  "delete" or "orphan"; you may set it
+// Each event is also logged, because the API server refuses events in a namespace that is being deleted, and cuts their
+// text to 1,024 bytes.
+//
+//   - OutcomeUnknown: a person must find out whether the resource exists.
+//   - Vanished: a created resource went missing, and is created again.
+//   - AttemptGivenUp, LateResource: an attempt is no longer waited for, or has created a resource after all.
+//   - RecordRemoved, FinalizerRemoved: another writer keeps removing the record or the finalizer.
+//   - RecordRefused: the CRD does not accept the condition with the record.
+//   - InvalidDeletionPolicy: the policy is neither "delete" nor "orphan", in any letter case.
+//   - Orphaned, ForeignAttempt: a resource exists, or may, that no object names.
+//   - ResourceLeft: a deleted object left a resource, or could not see the one to delete.
+//
+// [manual]: https://github.com/quietwatch/quietwatch/blob/main/docs/external.md
 package external

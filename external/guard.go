@@ -19,13 +19,12 @@ import (
 	"github.com/quietwatch/quietwatch/pacing"
 )
 
-// Guard calls a Creator so that each object gets exactly one resource. It is safe for concurrent use.
+// Guard calls a [Creator] so that each object gets exactly one resource. It is safe for concurrent use.
 //
 // If T is an [Object], the guard keeps a copy of its record in a condition, which survives the loss of the annotations.
+// On any other type, that copy is only in memory, which has [limits].
 //
-// On any other type, that copy is only in memory. After a restart, a [Finder] or a repeated Create still recovers the
-// resource of the object's first attempt, which follows from its UID. So an object can get a second resource only if
-// its annotations are lost, no running process has seen them, and its resource cannot be recovered in that way.
+// [limits]: https://github.com/quietwatch/quietwatch/blob/main/docs/external.md#limits
 type Guard[T client.Object] struct {
 	settings
 	format

@@ -12,6 +12,15 @@ import (
 )
 
 // record is what an object knows of its resource.
+//
+// It moves between these states:
+//
+//	none    -> pending  before Create
+//	pending -> created  Create or Find gives the id, or a person sets the name
+//	pending -> none     Create is rejected, or a person removes the attempt
+//	pending -> pending  nothing is found within the lag, so there is a new attempt
+//	created -> none     the resource is missing for the lag
+//	created -> adopted  a person sets another name, or removes the attempt
 type record struct{ attempt, name, created string }
 
 func (r record) empty() bool { return r == record{} }

@@ -1,16 +1,12 @@
-// Package handlers maps an event to the requests that must be reconciled. Each handler is a controller-runtime event
-// handler, and works with controller-runtime's builder or with this module's.
+// Package handlers maps an event to the requests that must be reconciled. Each handler works with controller-runtime's
+// builder or with this module's. A [Reference] declares once how one kind points at another, and the [manual] shows how
+// to use one.
 //
-// A [Reference] declares once how one kind points at another. This package derives the index, the lookup and the
-// mapping from it. For an update, both the old and the new object are mapped. A failed lookup is retried in the
-// background until it succeeds or the controller stops. Events from the initial list and from resyncs keep their low
-// priority.
+// For an update, both the old and the new object are mapped. Events from the initial list and from resyncs keep their
+// low priority. A failed lookup is retried after 10 ms, and then with a backoff of up to 30 seconds, within the limits
+// that [EnqueueMapped] states.
 //
 // The functions that you pass to this package receive the cache's own objects, and must not modify them.
 //
-// # Terms
-//
-//   - To wake an object is to put its request in the controller's queue.
-//   - A reference is a field or function by which one object, the referrer, names or selects another, the target.
-//   - A trigger wakes an object by the id of a resource outside the cluster.
+// [manual]: https://github.com/quietwatch/quietwatch/blob/main/docs/references.md
 package handlers

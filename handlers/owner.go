@@ -32,6 +32,11 @@ const (
 // cluster-scoped object. It changes owned only in memory.
 //
 // The garbage collector ignores these annotations, so the owner needs a finalizer to clean up.
+//
+// They are those of Operator SDK, so objects that it annotated keep working:
+//
+//	operator-sdk/primary-resource: shop/main
+//	operator-sdk/primary-resource-type: Cluster.example.com
 func SetAnnotatedOwner(owner, owned client.Object, scheme *runtime.Scheme) error {
 	if object.IsNil(owned) || scheme == nil {
 		return errors.New("SetAnnotatedOwner: the owned object and the scheme must not be nil")

@@ -26,6 +26,12 @@ type Reference reference.Reference
 // objects that it selects are targets too.
 //
 // An unstructured referrer has no Go type to check the path against, so a misspelled path is not detected.
+//
+// The kind and the group match in any letter case, and "core" means the empty group. The selector may be a
+// LabelSelector, a map of labels, or a string.
+//
+// Set-up fails if the Go type has no such field, if the path ends at a name that has a namespace beside it, or if the
+// path is outside the metadata of a referrer that is watched as metadata only.
 func ByPath(path string) Reference { return Reference(reference.Path(path)) }
 
 // ByName calls a function to get the names of the targets. The function must always return the same names for the same

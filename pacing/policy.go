@@ -31,7 +31,7 @@ type Policy struct {
 	// MinInterval is the time between the reconciles of an object that has used up its Burst. Events are delayed, but
 	// never lost. The object regains one reconcile of its Burst in each such interval. The default is 1s.
 	MinInterval time.Duration
-	// AllowAnnotations lets an annotation on a For object pause that object or set its drift interval. The package
-	// documentation lists the annotations.
+	// AllowAnnotations lets an annotation on a For object pause that object or set its drift interval. They are
+	// quietwatch.dev/paused and quietwatch.dev/drift-interval.
 	AllowAnnotations bool
 }

@@ -1,4 +1,4 @@
-# Alerts for an operator that uses quietwatch. docs/diagnoses.md explains them.
+# Alerts for an operator that uses quietwatch. docs/troubleshooting.md explains them.
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:

@@ -1,5 +1,3 @@
-// Package diagnosis recognises a reconciler that wastes writes or cannot come to rest. It decides from the facts that
-// it is given and the clock, and changes no behaviour. docs/diagnoses.md describes its rules for users.
 package diagnosis
 
 import (

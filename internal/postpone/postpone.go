@@ -1,5 +1,3 @@
-// Package postpone decides how long an update may wait for its reconcile. It knows only the facts that it is given and
-// the clock. docs/postponing.md describes its rules for users.
 package postpone
 
 import (

@@ -2,17 +2,14 @@
 package snippets
 
 import (
-	"cmp"
 	"context"
 	"flag"
-	"os"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -21,9 +18,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/cluster"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quietwatch/quietwatch/builder"
@@ -43,28 +37,25 @@ var (
 	cfg               *rest.Config
 	scheme            *runtime.Scheme
 	mgr, otherCluster ctrl.Manager
-	running           controller.Controller
 	r                 reconcile.Reconciler
-	lastHeartbeat     time.Time
 	c                 client.Client
-	key, childKey     client.ObjectKey
+	key               client.ObjectKey
 	name              string
 	myShard           labels.Selector
 	cloud             external.Client[*v1.Bucket]
-	env, testEnv      *envtest.Environment
+	env               *envtest.Environment
 	op                *envtest.Operator
 
-	app               *v1.Cluster
-	bucket            *v1.Bucket
-	secret            *corev1.Secret
-	deployment, child *appsv1.Deployment
+	app        *v1.Cluster
+	bucket     *v1.Bucket
+	secret     *corev1.Secret
+	deployment *appsv1.Deployment
 
-	listClustersAndFilter handler.MapFunc
-	setUpControllers      func(ctrl.Manager) error
+	setUpControllers func(ctrl.Manager) error
 )
 
 var _ = []any{
-	flag.Var, os.Getenv, time.Hour, DeferCleanup, Expect, apierrors.IsNotFound, cache.New,
+	flag.Var, time.Hour, DeferCleanup, Expect, cache.New,
 	builder.When, explain.Causes, handlers.ByPath, predicates.AnyOf, reads.Untracked, schema.ParseGroupKind,
-	cmp.Or[int], metav1.Now, cluster.New, pacing.Waiting,
+	metav1.Now, pacing.Waiting,
 }

@@ -1,4 +1,3 @@
-// Package audit edits objects one field at a time, to find the changes that an operator misses.
 package audit
 
 import (

@@ -1,5 +1,3 @@
-// Package explore runs a scenario once for each fault that can strike one of the operator's writes, and compares what
-// results with runs that had no fault. docs/explore.md describes the method.
 package explore
 
 import (

@@ -1,5 +1,3 @@
-// Package settle watches a manager's informers and queues, and proves that nothing more will run.
-// docs/testing.md gives the proof and its limits.
 package settle
 
 import (

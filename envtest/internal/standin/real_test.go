@@ -101,7 +101,7 @@ var (
 	assigned  = regexp.MustCompile(`\w{8}(-\w{4}){3}-\w{12}|"?\d{4}-\d\d-\d\dT[\d:]+Z"?|10\.\d+\.\d+\.\d+`)
 )
 
-// state returns the objects of a namespace as text. What it leaves out is listed in docs/stand-ins.md.
+// state returns the objects of a namespace as text. What it leaves out is listed in docs/testing.md.
 func state(g Gomega, ctx context.Context, c client.Client) string {
 	var texts []string
 	for _, kind := range []string{

@@ -1,4 +1,4 @@
-// Package standin holds controllers that play the parts of a cluster which a bare API server lacks. docs/stand-ins.md
+// Package standin holds controllers that play the parts of a cluster which a bare API server lacks. docs/testing.md
 // lists where they differ from the real ones, and the test of this package compares them with those.
 package standin
 
