@@ -25,8 +25,8 @@ func (b *Builder) Adaptive(maxDelay time.Duration) *Builder {
 	return b
 }
 
-// SkipNoOpWrites [skips a write] if the API server has already shown that the same write changes nothing. No change in
-// the cluster rests on a skipped write, but it is no lock for effects outside the cluster. It needs [Instrument].
+// SkipNoOpWrites [skips a write] if the API server has already shown that the same write changes nothing. A skipped
+// write is no lock for effects outside the cluster. It needs [Instrument].
 //
 // In place of a reply, the caller gets a deep copy of the cached object, without managedFields if the cache strips
 // them. If the watch is typed and your object is not, the copy may have empty values that the server would omit. With

@@ -9,8 +9,8 @@
 //
 // # Events
 //
-// Each event is also logged, because the API server refuses events in a namespace that is being deleted, and cuts their
-// text to 1,024 bytes.
+// Each event is also logged, because the API server refuses events in a namespace that is being deleted. An event's
+// text is cut to 1,024 bytes, and the log has all of it.
 //
 //   - OutcomeUnknown: a person must find out whether the resource exists.
 //   - Vanished: a created resource went missing, and is created again.

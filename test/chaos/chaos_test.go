@@ -9,7 +9,8 @@ import (
 
 func TestShortRun(t *testing.T) {
 	g := NewWithT(t)
-	tallies, err := run(t.Context(), "../../examples/buckets", plan{objects: 48, kills: 5, seed: 1, outage: 500 * time.Millisecond})
+	short := plan{objects: 48, kills: 5, seed: 1, outage: 500 * time.Millisecond}
+	tallies, err := run(t.Context(), "../../examples/buckets", short)
 	t.Log("\n" + table(tallies))
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(tallies).To(HaveLen(len(modes)))
