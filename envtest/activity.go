@@ -91,8 +91,8 @@ func (a Activity) of(names []string) (Activity, error) {
 	return a, nil
 }
 
-// describe lists who ran for what, and what changed.
-func (a Activity) describe() string {
+// String lists what ran and what changed.
+func (a Activity) String() string {
 	if len(a.Reconciles) == 0 {
 		return "Nothing ran."
 	}

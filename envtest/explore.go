@@ -56,7 +56,7 @@ type ExploreOptions struct {
 
 // Exploration is what [Environment.Explore] found. It prints as a report, which holds paths and never values.
 type Exploration struct {
-	// Trials counts the faults that were tried.
+	// Trials counts the faults that were tried. It leaves out one whose write the operator did not make again.
 	Trials int
 	// Divergences has one entry for each cause.
 	Divergences []Divergence

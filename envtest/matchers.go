@@ -125,5 +125,5 @@ func (m *matcher) NegatedFailureMessage(actual any) string { return failure(m.op
 
 func failure(expected string, actual any) string {
 	activity, _ := actual.(Activity)
-	return fmt.Sprintf("Expected %s. %s", expected, activity.describe())
+	return fmt.Sprintf("Expected %s. %s", expected, activity.String())
 }

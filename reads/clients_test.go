@@ -110,7 +110,7 @@ var _ = Describe("tracked reads", func() {
 		op, found := NewOperator(disabled), make(chan bool, 10)
 		var once sync.Once
 		Proxy.Intercept(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
-			if strings.HasSuffix(r.URL.Path, "/selfsubjectaccessreviews") {
+			if strings.HasSuffix(r.URL.Path, "/secrets") {
 				once.Do(func() { Do(ctx, Create(Secret("s"))) })
 			}
 			next.ServeHTTP(rw, r)
@@ -216,7 +216,7 @@ rules:
 		Expect(Step(ctx, op, Rotate(secret))).To(RunTimes(1))
 		Expect(Step(ctx, op, Create(Secret("unread")))).To(envtest.BeQuiet())
 		Expect(last.Load()).To(Equal("x"))
-		Expect([]int32{whole.Load(), metadata.Load()}).To(Equal([]int32{0, 1}))
+		Expect([]int32{whole.Load(), metadata.Load()}).To(Equal([]int32{0, 2}), "a trial watch, and the informer's")
 		Expect(Log.Lines("Warning")).To(BeEmpty())
 	},
 		Entry("with DisableFor", disabled),

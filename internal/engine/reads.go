@@ -22,6 +22,9 @@ func (r *run) Reads() intercept.ReadObserver {
 // Cache implements intercept.ReadObserver.
 func (r *run) Cache() *intercept.Cache { return r.controller.cache }
 
+// Traffic implements intercept.ReadObserver.
+func (r *run) Traffic() *intercept.Traffic { return intercept.TrafficOf(r.controller.cluster) }
+
 // Asking implements intercept.ReadObserver.
 func (r *run) Asking(ctx context.Context, read intercept.Read) (live bool, _ error) {
 	if r.noteRead(read); r.reads != nil {
@@ -33,15 +36,15 @@ func (r *run) Asking(ctx context.Context, read intercept.Read) (live bool, _ err
 }
 
 // Bypassed implements intercept.ReadObserver.
-func (r *run) Bypassed(ctx context.Context, read intercept.Read) (again bool, _ error) {
+func (r *run) Bypassed(ctx context.Context, read intercept.Read) (again bool) {
 	if r.reads == nil {
-		return false, nil
+		return false
 	}
-	again, warning, err := r.reads.Bypassed(ctx, read)
+	again, warning := r.reads.Bypassed(ctx, read)
 	if kind, _ := read.Kind(r.controller.cluster.GetScheme()); warning != "" {
 		r.controller.log.Info(warning, "kind", kind.GroupKind().String())
 	}
-	return again, err
+	return again
 }
 
 // Reading implements intercept.ReadObserver.
@@ -64,8 +67,9 @@ func (r *run) Answered(ctx context.Context, read intercept.Read, found bool) {
 	c := r.controller
 	route, _ := c.tracker.LiveRoute(read)
 	w := c.trackedWatch(route)
-	// Without a watch, its informer has been removed since the read, which wakes the request.
-	if w == nil || r.reads.Exempt(ctx, route, read) {
+	// Without a watch, its informer has been removed since the read, which wakes the request. So does a watch that
+	// begins later.
+	if w == nil || !w.synced.Load() || r.reads.Exempt(ctx, route, read) {
 		return
 	}
 	if warning := w.tracked.Warning(read); warning != "" {
@@ -97,10 +101,14 @@ func (r *run) track(ctx context.Context, route tracking.Route, read intercept.Re
 		if err := w.awaitFirstList(ctx); err != nil {
 			return err
 		}
-		if r.reads.Record(ctx, w.tracked, read) {
+		switch {
+		case !r.reads.Record(ctx, w.tracked, read):
+			c.stopTracking(w)
+		case route.Live: // It starts no informer.
+			return nil
+		default:
 			return w.refuseIfAbsent(ctx)
 		}
-		c.stopTracking(w)
 	}
 	return nil
 }

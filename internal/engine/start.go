@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -23,8 +23,12 @@ import (
 	"github.com/quietwatch/quietwatch/internal/journal"
 )
 
-// discoveryInterval is how often an optional watch asks whether its kind is served yet.
-const discoveryInterval = 2 * time.Second
+const (
+	// discoveryInterval is how often an optional watch asks whether its kind is served yet.
+	discoveryInterval = 2 * time.Second
+	// refusedInterval is how often the watch for live reads tries again if it is refused. That may last for ever.
+	refusedInterval = time.Minute
+)
 
 // Start begins the watch in the background.
 func (w *Watch) Start(ctx context.Context, q enqueue.Queue) error {
@@ -56,9 +60,9 @@ func (w *Watch) attach(ctx context.Context, q enqueue.Queue, release func()) {
 	informers, late := w.cluster.GetCache(), false
 	if w.Optional {
 		informers = ownSyncOnly{informers}
-		if err := w.served(ctx); err != nil {
+		if err := w.available(ctx); err != nil {
 			w.log().Info("The kind is not available; its watch will begin when it is", "watch", w.Name, "cause", err.Error())
-			if release(); !w.awaitKind(ctx) {
+			if release(); !w.awaitKind(ctx, err) {
 				return
 			}
 			late = true
@@ -83,15 +87,39 @@ func (w *Watch) attach(ctx context.Context, q enqueue.Queue, release func()) {
 	}
 }
 
-// awaitKind returns true when the kind is served. It stops waiting for a tracked kind when no request depends on it.
-func (w *Watch) awaitKind(ctx context.Context) bool {
-	return wait.PollUntilContextCancel(ctx, discoveryInterval, false, func(ctx context.Context) (bool, error) {
+// available returns an error if the watch's informer could not sync. That would block the reconcile which waits for it,
+// and every controller that starts later.
+func (w *Watch) available(ctx context.Context) error {
+	if err := w.served(ctx); err != nil || w.tracked == nil || !w.tracked.Live {
+		return err
+	}
+	err := w.cache.TryMetadataWatch(ctx, w.cluster, w.Kind)
+	if errors.Is(err, intercept.ErrRefused) {
+		if warning := w.tracked.RefusalWarning(); warning != "" {
+			w.log().Info(warning, "kind", w.Kind.GroupKind().String(), "cause", err.Error())
+		}
+	}
+	return err
+}
+
+// awaitKind returns true when the kind is available. It stops waiting for a tracked kind when no request depends on it.
+func (w *Watch) awaitKind(ctx context.Context, err error) bool {
+	for ; err != nil; err = w.available(ctx) {
+		interval := discoveryInterval
+		if errors.Is(err, intercept.ErrRefused) {
+			interval = refusedInterval
+		}
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(interval):
+		}
 		if w.tracked != nil && w.tracked.RetireIfUnused() {
 			w.controller.Load().stopTracking(w)
-			return false, context.Canceled
+			return false
 		}
-		return w.served(ctx) == nil, nil
-	}) == nil
+	}
+	return true
 }
 
 // attaching is the cache as a watch's source sees it. The source asks for its informer until the kind is served.
@@ -196,14 +224,22 @@ func (w *Watch) WaitForSync(ctx context.Context) error {
 	}
 }
 
-// served checks with the discovery API. The REST mapper is not enough, because it remembers
+// served checks with the discovery API, which needs no permissions. The REST mapper is not enough, because it remembers
 // a removed kind. That kind's informer would never sync, and would block every controller that starts later.
 func (w *Watch) served(ctx context.Context) error {
-	resources, err := intercept.Resources(ctx, w.cluster, w.Kind.GroupVersion())
+	d, err := discovery.NewDiscoveryClientForConfigAndClient(w.cluster.GetConfig(), w.cluster.GetHTTPClient())
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(resources, func(r metav1.APIResource) bool { return r.Kind == w.Kind.Kind }) {
+	// The discovery client's own method takes no context before client-go v0.37.
+	root, resources := "/apis", &metav1.APIResourceList{}
+	if w.Kind.Group == "" {
+		root = "/api"
+	}
+	if err := d.RESTClient().Get().AbsPath(root, w.Kind.Group, w.Kind.Version).Do(ctx).Into(resources); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(resources.APIResources, func(r metav1.APIResource) bool { return r.Kind == w.Kind.Kind }) {
 		return w.noMatch()
 	}
 	_, err = w.cluster.GetRESTMapper().RESTMapping(w.Kind.GroupKind(), w.Kind.Version)

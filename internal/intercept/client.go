@@ -112,7 +112,7 @@ func (c *observedClient) SubResource(name string) client.SubResourceClient {
 	return struct {
 		client.SubResourceReader
 		client.SubResourceWriter
-	}{observedSubResourceReader{inner}, observedWriter{inner, c, name}}
+	}{observedSubResourceReader{inner, c}, observedWriter{inner, c, name}}
 }
 
 type observedWriter struct {

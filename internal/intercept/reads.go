@@ -47,11 +47,13 @@ type ReadObserver interface {
 	// the read is tracked even if it does not.
 	Asking(ctx context.Context, read Read) (live bool, err error)
 	// Bypassed is called if another read has not reached the cache. If it returns true, Asking now tracks such reads.
-	Bypassed(ctx context.Context, read Read) (again bool, err error)
+	Bypassed(ctx context.Context, read Read) (again bool)
 	// Answered is called after a live read, if it succeeded or returned NotFound.
 	Answered(ctx context.Context, read Read, found bool)
 	// Cache returns the cache whose reads are observed.
 	Cache() *Cache
+	// Traffic stands for the client whose reads are observed.
+	Traffic() *Traffic
 }
 
 func readObserver(ctx context.Context) ReadObserver {
@@ -84,31 +86,34 @@ func (p *probe) Value(key any) any {
 func (c *observedClient) Get(
 	ctx context.Context, key client.ObjectKey, obj client.Object, o ...client.GetOption,
 ) error {
-	return ask(ctx, Read{Into: obj, Key: key}, func(ctx context.Context) error {
+	return c.ask(ctx, Read{Into: obj, Key: key}, func(ctx context.Context) error {
 		return c.Client.Get(ctx, key, obj, o...)
 	})
 }
 
 func (c *observedClient) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
-	return ask(ctx, Read{Into: list, List: opts, IsList: true}, func(ctx context.Context) error {
+	return c.ask(ctx, Read{Into: list, List: opts, IsList: true}, func(ctx context.Context) error {
 		return c.Client.List(ctx, list, opts...)
 	})
 }
 
-type observedSubResourceReader struct{ client.SubResourceReader }
+type observedSubResourceReader struct {
+	client.SubResourceReader
+	client *observedClient
+}
 
 func (r observedSubResourceReader) Get(
 	ctx context.Context, obj, subResource client.Object, opts ...client.SubResourceGetOption,
 ) error {
 	read := Read{Into: obj, Key: client.ObjectKeyFromObject(obj), Subresource: true}
-	return ask(ctx, read, func(ctx context.Context) error {
+	return r.client.ask(ctx, read, func(ctx context.Context) error {
 		return r.SubResourceReader.Get(ctx, obj, subResource, opts...)
 	})
 }
 
-func ask(ctx context.Context, read Read, send func(context.Context) error) error {
+func (c *observedClient) ask(ctx context.Context, read Read, send func(context.Context) error) error {
 	o := readObserver(ctx)
-	if o == nil {
+	if o == nil || o.Traffic() != &c.traffic {
 		return send(ctx)
 	}
 	live, err := o.Asking(ctx, read)
@@ -116,19 +121,12 @@ func ask(ctx context.Context, read Read, send func(context.Context) error) error
 		return err
 	}
 	p := &probe{Context: ctx, read: read}
-	if err = send(p); client.IgnoreNotFound(err) != nil {
-		return err
-	}
-	if !live && !p.reached.Load() {
-		// The read must be made again, because a change may have come before it was tracked.
-		if again, err := o.Bypassed(ctx, read); err != nil {
-			return err
-		} else if again {
-			return ask(ctx, read, send)
-		}
-	}
-	if live {
+	err = send(p)
+	switch answered := client.IgnoreNotFound(err) == nil; {
+	case live && answered:
 		o.Answered(ctx, read, err == nil)
+	case !live && !p.reached.Load() && (answered || meta.IsNoMatchError(err)) && o.Bypassed(ctx, read):
+		return c.ask(ctx, read, send) // A change may have come before the read was tracked.
 	}
 	return err
 }

@@ -2,7 +2,6 @@ package intercept
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 
@@ -31,14 +30,6 @@ func (c *Cache) namespaces(kind schema.GroupVersionKind) map[string]cache.Config
 		return own
 	}
 	return c.options.DefaultNamespaces
-}
-
-// Namespaces returns those in which an informer of a namespaced kind lists and watches, where "" means all.
-func (c *Cache) Namespaces(kind schema.GroupVersionKind) []string {
-	if namespaces := c.namespaces(kind); len(namespaces) > 0 {
-		return slices.Collect(maps.Keys(namespaces))
-	}
-	return []string{cache.AllNamespaces}
 }
 
 // selectorsIn returns false if the cache leaves out the namespace, where "" means all.

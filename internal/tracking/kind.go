@@ -19,10 +19,11 @@ import (
 type Kind struct {
 	// Object is an empty object of the informer's type.
 	Object client.Object
+	// Live says that the read which started its watch went to the API server.
+	Live bool
 
 	tracker *Tracker
 	gvk     schema.GroupVersionKind
-	blind   bool // reads see more than its events show
 
 	namespaced atomic.Bool // false if unknown
 	panics     recovery.Guard
@@ -35,7 +36,7 @@ type Kind struct {
 
 // NewKind returns nil if the scheme has no Go type for the route's informer.
 func (t *Tracker) NewKind(route Route) *Kind {
-	k := &Kind{Object: route.Informer.New(t.scheme), tracker: t, gvk: route.Informer.Kind, blind: route.Live}
+	k := &Kind{Object: route.Informer.New(t.scheme), tracker: t, gvk: route.Informer.Kind, Live: route.Live}
 	if k.Object == nil {
 		return nil
 	}
@@ -131,6 +132,9 @@ func (k *Kind) readersOf(key client.ObjectKey, versions []client.Object) []reade
 	t := k.tracker
 	t.mu.Lock()
 	readers, listed, fields := collect(nil, k.objects.Get(key)), k.lists.Len() > 0, k.listedFields
+	if k.Live && key.Namespace != "" { // A namespaced client fills in the namespace after the read is recorded.
+		readers = collect(readers, k.objects.Get(client.ObjectKey{Name: key.Name}))
+	}
 	t.mu.Unlock()
 	if !listed {
 		return readers

@@ -117,7 +117,7 @@ func (k *Kind) anchorsOf(obj client.Object, listedFields []string) []string {
 
 func (k *Kind) extractor(field string) client.IndexerFunc {
 	switch {
-	case !k.blind:
+	case !k.Live:
 		return k.tracker.cache.Indexer(k.Object, k.gvk, field)
 	case field == "metadata.name":
 		return func(obj client.Object) []string { return []string{obj.GetName()} }

@@ -107,7 +107,7 @@ func (r *Run) Record(ctx context.Context, kind *Kind, read intercept.Read) bool 
 	var narrow *narrowing
 	if read.IsList {
 		narrow = &narrowing{query: newQuery(kind, read.List)}
-	} else if selection != nil && (!kind.blind || object.IsMetadata(read.Into)) {
+	} else if selection != nil && (!object.IsMetadata(kind.Object) || object.IsMetadata(read.Into)) {
 		narrow = &narrowing{selection: selection}
 	}
 
@@ -133,7 +133,7 @@ func (r *Run) Record(ctx context.Context, kind *Kind, read intercept.Read) bool 
 // For watch has. That watch will not wake the request for it again, so the second informer must.
 func (r *Run) ownObjectIsBehind(ctx context.Context, kind *Kind) bool {
 	t, key := r.tracker, r.request.NamespacedName
-	if kind.blind || !kind.isOwn(key, *r.request) ||
+	if kind.Live || !kind.isOwn(key, *r.request) ||
 		t.primaryInformer == (object.InformerKey{Form: object.FormOf(kind.Object), Kind: kind.gvk}) {
 		return false
 	}

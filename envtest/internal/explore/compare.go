@@ -36,7 +36,8 @@ const (
 type difference struct {
 	sort sort
 	settle.Change
-	copyOf string // the other place of an unequal value
+	copyOf    string // the other place of an unequal value
+	condition string // the type of the one that holds the field
 }
 
 func (d difference) reason() audit.Reason {
@@ -95,7 +96,7 @@ func (c *comparison) note(how sort, i id, at place) *difference {
 	version := cmp.Or(c.got.versions[i], c.want.samples[0].versions[i])
 	d := difference{sort: how, Change: settle.Change{Kind: i.kind.WithVersion(version), Object: i.key}}
 	if i.kind != outsideKind {
-		d.Path = at.path()
+		d.Path, d.condition = at.path(), at.condition()
 	}
 	c.found = append(c.found, d)
 	return &c.found[len(c.found)-1]

@@ -32,8 +32,9 @@ type Divergence struct {
 	differences  []difference
 	always       []difference // with each of the faults
 	faults       []*plannedFault
-	writes, done []namedWrite // of the step: without a fault, and with the first one
-	repaired     bool         // by a restart
+	firstWith    map[difference]*plannedFault // of those that the first fault does not show
+	writes, done []namedWrite                 // of the step: without a fault, and with the first one
+	repaired     bool                         // by a restart
 }
 
 func (r *Report) has(step string, d difference) bool {
@@ -51,7 +52,7 @@ func (r *Report) add(found Divergence) {
 		return known.Step == found.Step && len(common(known.differences, found.differences)) > 0
 	})
 	if at < 0 {
-		found.always = slices.Clone(found.differences)
+		found.always, found.firstWith = slices.Clone(found.differences), map[difference]*plannedFault{}
 		r.Divergences = append(r.Divergences, found)
 		return
 	}
@@ -59,7 +60,7 @@ func (r *Report) add(found Divergence) {
 	known.faults, known.always = append(known.faults, found.faults...), common(known.always, found.differences)
 	for _, d := range found.differences {
 		if !slices.Contains(known.differences, d) {
-			known.differences = append(known.differences, d)
+			known.differences, known.firstWith[d] = append(known.differences, d), found.faults[0]
 		}
 	}
 }
@@ -100,7 +101,7 @@ func (d Divergence) String() string {
 			lead = fmt.Sprintf("After step %q, ", d.Step)
 		}
 		if i >= len(d.always) {
-			lead += "with some of the faults, "
+			lead += fmt.Sprintf("with some of the faults, such as %q, ", cmp.Or(d.firstWith[one], d.faults[0]).name)
 		}
 		lines = append(lines, lead+one.String())
 	}
@@ -191,6 +192,9 @@ func (d difference) String() string {
 	field, shared := object, strings.HasSuffix(d.Object.Name, anyName)
 	if d.Path != "" {
 		field = d.Path + " of " + object
+	}
+	if d.condition != "" {
+		field += ", in the condition " + d.condition + ","
 	}
 	request := fmt.Sprintf("controller %q", d.Controller)
 	switch {

@@ -41,6 +41,13 @@ func (p place) path() string {
 	return path.String()
 }
 
+// condition returns the type of the condition that the place is in, or "". That is a name, as the key of a map is.
+func (p place) condition() string {
+	_, rest, _ := strings.Cut(string(p), separator+"conditions"+separator+element)
+	name, _, _ := strings.Cut(rest, separator)
+	return name
+}
+
 // fields has the values at each place, sorted. There are several in a list, and if objects share an id.
 type fields map[place][]string
 
