@@ -37,7 +37,7 @@ func main() {
 
 	do := p.print
 	if os.Getenv(childVariable) != "" {
-		do = serveTrial
+		do = serveMeasurement
 	}
 	if err := do(ctrl.SetupSignalHandler()); err != nil {
 		fmt.Fprintln(os.Stderr, "stress:", err)

@@ -41,7 +41,7 @@ func measureApart(ctx context.Context, cfg *rest.Config, o operator, p plan) (r 
 	return r, err
 }
 
-func serveTrial(ctx context.Context) error {
+func serveMeasurement(ctx context.Context) error {
 	var o order
 	if err := json.NewDecoder(os.Stdin).Decode(&o); err != nil {
 		return fmt.Errorf("%s is set, and standard input orders no measurement: %w", childVariable, err)
