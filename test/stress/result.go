@@ -7,8 +7,12 @@ import (
 	"time"
 )
 
-// heapLimit is how many times the twin's heap quietwatch may hold.
-const heapLimit = 1.1
+const (
+	// heapLimit is how many times the twin's heap quietwatch may hold, beside metricsHeap.
+	heapLimit = 1.1
+	// metricsHeap is for the series that start at zero. They do not grow with the objects, and the twin has none.
+	metricsHeap = 96 << 10
+)
 
 // pair is both operators at one size.
 type pair struct{ twin, quiet result }
@@ -54,9 +58,9 @@ func (p pair) heapRatio() float64 { return float64(p.quiet.Heap) / float64(p.twi
 func verdict(pairs []pair) (err error) {
 	for _, p := range pairs {
 		err = errors.Join(err, p.twin.checkCounts(), p.quiet.checkCounts())
-		if p.heapRatio() > heapLimit {
-			err = errors.Join(err, fmt.Errorf("%s with %d Widgets: heap is %.3f times the twin's, and the limit is %v",
-				quiet, p.quiet.Plan.Widgets, p.heapRatio(), heapLimit))
+		if float64(p.quiet.Heap) > heapLimit*float64(p.twin.Heap)+metricsHeap {
+			err = errors.Join(err, fmt.Errorf("%s with %d Widgets: heap is %.3f times the twin's, over the limit",
+				quiet, p.quiet.Plan.Widgets, p.heapRatio()))
 		}
 	}
 	return err

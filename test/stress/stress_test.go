@@ -34,7 +34,7 @@ func TestTinyRun(t *testing.T) {
 		if p.twin.Heap == 0 || p.quiet.Heap == 0 || p.quiet.Watches == 0 {
 			t.Errorf("something was not measured: %+v", p)
 		}
-		pairs[i].twin.Heap, pairs[i].quiet.Heap = 1000, 1100
+		pairs[i].twin.Heap, pairs[i].quiet.Heap = 10*metricsHeap, 12*metricsHeap
 	}
 	if err := verdict(pairs); err != nil {
 		t.Fatal(err)
@@ -43,7 +43,7 @@ func TestTinyRun(t *testing.T) {
 		"101 reconciles to settle":             func(r *result) { r.Settle.Reconciles++ },
 		"499 reconciles for the shared Secret": func(r *result) { r.FanOut.Reconciles-- },
 		"1 requests while idle":                func(r *result) { r.Idle.Requests++ },
-		"heap is 1.101 times":                  func(r *result) { r.Heap++ },
+		"heap is 1.200 times":                  func(r *result) { r.Heap++ },
 	} {
 		spoilt := slices.Clone(pairs)
 		spoil(&spoilt[1].quiet)
