@@ -65,12 +65,12 @@ func distrusted(kind schema.GroupVersionKind) bool {
 // isNew is true of a kind that came after the list was last checked. The analyzer is silent on it, which is safe.
 func isNew(kind schema.GroupVersionKind) bool {
 	const checkedUpTo = 34
-	obj, err := clientgoscheme.Scheme.New(kind)
+	obj, _ := clientgoscheme.Scheme.New(kind)
 	if dated, ok := obj.(interface{ APILifecycleIntroduced() (major, minor int) }); ok {
 		_, minor := dated.APILifecycleIntroduced()
 		return minor > checkedUpTo
 	}
-	return err != nil
+	return true // The client does not know it, or it is an alpha version.
 }
 
 var _ = It("allows for a kind that a newer server adds", func() {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"reflect"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -111,7 +112,8 @@ func (f feed) Watch(metav1.ListOptions) (watch.Interface, error) {
 	return watch.NewProxyWatcher(f.manager.events(f.kind)), nil
 }
 
-// offline tells discovery that every kind of the scheme is served, and refuses all other requests.
+// offline tells discovery that every kind of the scheme is served, and lets a trial watch of metadata succeed. It
+// refuses all other requests.
 type offline struct{ scheme *runtime.Scheme }
 
 func (o offline) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -121,11 +123,16 @@ func (o offline) RoundTrip(r *http.Request) (*http.Response, error) {
 			served.APIResources = append(served.APIResources, metav1.APIResource{Kind: kind.Kind})
 		}
 	}
-	if len(served.APIResources) == 0 {
-		return nil, http.ErrNotSupported
-	}
 	reply := httptest.NewRecorder()
 	reply.Header().Set("Content-Type", "application/json")
-	err := json.NewEncoder(reply).Encode(served)
+	var err error
+	switch {
+	case len(served.APIResources) > 0:
+		err = json.NewEncoder(reply).Encode(served)
+	case !strings.Contains(r.Header.Get("Accept"), "PartialObjectMetadata"):
+		return nil, http.ErrNotSupported
+	case !r.URL.Query().Has("watch"):
+		_, err = reply.WriteString(`{"apiVersion": "meta.k8s.io/v1", "kind": "PartialObjectMetadataList"}`)
+	}
 	return reply.Result(), err
 }
