@@ -18,6 +18,8 @@ FUZZTIME := 30s
 
 # Most tests wait more than they compute, so three packages run at a time even on two cores. The servers inherit GOGC.
 TEST := GOGC=400 GORACE=atexit_sleep_ms=0 go test -race -p 3
+# The slowest packages come first, so that none of them runs alone at the end.
+PACKAGES := ./envtest ./builder ./test/differential ./envtest/internal/explore ./internal/engine ./external ./reads ./...
 
 # The simulation runs one goroutine at a time, so the race detector would only slow it down.
 SIMULATE := GOGC=400 go test ./test/simulation
@@ -42,7 +44,7 @@ lint: golangci-lint ## Check the code and its format, tests included
 	bin/quietwatch-vet ./...
 
 test: test-vet ## Run the tests with the race detector and a real API server, on the oldest supported versions
-	$(TEST) ./...
+	$(TEST) $(PACKAGES)
 	$(SIMULATE) -main-faults 3 -all-faults 2 -seeds 500
 
 test-vet: ## Run the tests of the analyzer
@@ -50,7 +52,7 @@ test-vet: ## Run the tests of the analyzer
 
 # The peers in bench need the newest versions.
 test-newest: ## Run the same tests on the newest supported versions
-	QUIETWATCH_TEST_NEWEST=true hack/with-versions.sh "$(NEWEST)" env $(TEST) ./...
+	QUIETWATCH_TEST_NEWEST=true hack/with-versions.sh "$(NEWEST)" env $(TEST) $(PACKAGES)
 	go test -C bench ./...
 
 # Only conda-forge has kube-controller-manager, and it lacks the newest versions of Kubernetes.

@@ -212,13 +212,18 @@ var _ = Describe("a Guard", func() {
 			return create(), nil
 		}
 		var all sync.WaitGroup
-		for _, guard := range []*external.Guard[*widget]{replica(), replica(), replica(), replica()} {
+		guards := []*external.Guard[*widget]{replica(), replica(), replica(), replica()}
+		for _, guard := range guards {
 			all.Go(func() {
 				defer GinkgoRecover()
 				_, _ = guard.Create(ctx, w.DeepCopy())
 			})
 		}
 		all.Wait()
+		// The one that stored the attempt may have met another's write before it could call Create. It then tries again.
+		for _, guard := range guards {
+			_, _ = guard.Create(ctx, Live(ctx, Widget("w", testapi.Spec{})))
+		}
 		Expect(late.Create(ctx, Live(ctx, w))).To(Equal("r-1"))
 		Expect(sky.creates()).To(Equal(1))
 	})

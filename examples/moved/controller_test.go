@@ -3,11 +3,13 @@ package main
 import (
 	"errors"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -44,11 +46,14 @@ func TestTheSampleSite(t *testing.T) {
 	check(errors.Join(err, yaml.UnmarshalStrict(manifest, sample)))
 	sample.Namespace = key.Namespace
 
-	// It steps through its phases by its own status writes, with no conflict, and follows its Pod.
+	// It steps through its phases by its own status writes, with no conflict on those, and follows its Pod.
 	activity, err := op.Create(ctx, sample)
 	check(err)
 	for _, run := range activity.Reconciles {
-		check(run.Err)
+		// The stand-in writes the Deployment's status at any time, as the real controller does.
+		if !apierrors.IsConflict(run.Err) || !strings.Contains(run.Err.Error(), "deployments.apps") {
+			check(run.Err)
+		}
 	}
 	check(env.Client.Get(ctx, key, sample))
 	if want := (v1.SiteStatus{Phase: v1.Serving, ReadyPods: 1, ObservedGeneration: 1}); sample.Status != want {
