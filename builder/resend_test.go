@@ -135,10 +135,15 @@ var _ = Describe("a reconcile that skips writes", func() {
 	})
 
 	It("does not pass on a NotFound as if it were about a later write's object", func(ctx SpecContext) {
-		sends(ctx, update("a"))
+		// Older servers answer an update of a deleted object with a conflict.
+		patch := func(ctx context.Context) error {
+			return c.Patch(ctx, ConfigMap("a"), client.RawPatch(types.MergePatchType, []byte(`{"data":null}`)))
+		}
+		sends(ctx, patch)
 		defer Proxy.HoldWatches()()
 		Do(ctx, Delete(ConfigMap("a")))
-		_, errs := once(update("a"), deleteData)
+		_, errs := once(patch, deleteData)
+		Expect(errs[0]).To(Succeed(), "it is skipped")
 		Expect(client.IgnoreNotFound(errs[1])).To(MatchError(ContainSubstring(`"a" not found`)))
 	})
 
