@@ -11,6 +11,8 @@ import (
 	"github.com/quietwatch/quietwatch/vet/internal/ir"
 )
 
+const moveEventFilter = "Move the filter from WithEventFilter to the watches that need it."
+
 type finding struct {
 	site, local       ir.Site
 	category, message string
@@ -26,18 +28,19 @@ func (c checker) check(w *interpret.Watch) (found []finding) {
 	if w.IgnoresUpdates {
 		return nil
 	}
+	k := c.kindOf(w.Type)
 	// A helper that declares the watch may get its reconciler from another package.
 	if _, given := w.Reconciler(); w.From(c.pkg) || given.Package == c.pkg {
-		if message := c.dropsStatus(w); message != "" {
+		if message := c.dropsStatus(w, k); message != "" {
 			found = append(found, finding{w.Site, w.Local, "status", message})
 		}
 	}
 	if !w.From(c.pkg) {
 		return found
 	}
-	if message := goesByGeneration(w, c.kindOf(w.Type)); message != "" {
+	if message := goesByGeneration(w, k); message != "" {
 		found = append(found, finding{w.Site, w.Local, "generation", message})
-	} else if message := isCancelled(w, c.kindOf(w.Type)); message != "" {
+	} else if message := isCancelled(w, k); message != "" {
 		found = append(found, finding{w.Site, w.Local, "cancelled", message})
 	}
 	for _, f := range w.Own {
@@ -67,7 +70,7 @@ func goesByGeneration(w *interpret.Watch, k kind) (message string) {
 	}
 	filter, fix := "its predicate", "Use predicate.ResourceVersionChangedPredicate{} here, or no predicate."
 	if !own.Drops {
-		filter, fix = "the event filter", "Move the filter from WithEventFilter to the watches that need it."
+		filter, fix = "the event filter", moveEventFilter
 	}
 	return fmt.Sprintf("the watch on %[1]s misses every edit of its content: %[2]s (%[3]s) goes by the generation, "+
 		"and this kind keeps none. %[4]s With quietwatch, use predicates.GenerationChanged(), "+
@@ -103,8 +106,8 @@ func isCancelled(w *interpret.Watch, k kind) (message string) {
 		return ""
 	}
 	return fmt.Sprintf("the watch on %s has a predicate (%s) that waits for changes of %s, but the event filter (%s) "+
-		"drops them, and both must pass. Move the filter from WithEventFilter to the watches that need it. "+
-		"With quietwatch, give each watch its own builder.When.",
+		"drops them, and both must pass. "+moveEventFilter+
+		" With quietwatch, give each watch its own builder.When.",
 		k.name, w.Own[0].Site.Text, strings.Join(lost, " and "), by.Site.Text)
 }
 

@@ -10,22 +10,19 @@ import (
 )
 
 // dropsStatus looks for a field of the watched kind's status that Reconcile reads, and whose changes wake nothing.
-func (c checker) dropsStatus(w *interpret.Watch) (message string) {
+func (c checker) dropsStatus(w *interpret.Watch, k kind) (message string) {
 	reconcile, _ := w.Reconciler()
-	k := c.kindOf(w.Type)
+	siblings := w.Siblings()
 	// A Namespace changes its phase only as its deletion begins, which a filter may pass.
-	if reconcile == "" || w.Type == "" || k.is("core", "Namespace") {
+	if reconcile == "" || w.Type == "" || len(siblings) == 0 || k.is("core", "Namespace") {
 		return ""
 	}
-	siblings := w.Siblings()
 	ask := func(w *interpret.Watch, read effects.Effect) interpret.Answer {
 		return w.Ask(slices.Concat(w.Own, w.EventFilters),
 			interpret.Scenario{Changes: interpret.Status, Generation: k.generationAfter(interpret.Status), Path: read.Path})
 	}
 	reads := slices.DeleteFunc(c.effects.Depends(reconcile, w.Type), func(read effects.Effect) bool {
-		return len(siblings) == 0 || slices.ContainsFunc(siblings, func(other *interpret.Watch) bool {
-			return !ask(other, read).Drops
-		})
+		return slices.ContainsFunc(siblings, func(other *interpret.Watch) bool { return !ask(other, read).Drops })
 	})
 	if len(reads) == 0 {
 		return ""
@@ -36,7 +33,7 @@ func (c checker) dropsStatus(w *interpret.Watch) (message string) {
 		paths = append(paths, fmt.Sprintf("%q", read.Path))
 	}
 	by := ask(w, reads[0]).By
-	filter, fix := "the event filter", "Move the filter from WithEventFilter to the watches that need it."
+	filter, fix := "the event filter", moveEventFilter
 	switch own := slices.ContainsFunc(w.Own, func(f interpret.Filter) bool { return f.Site == by.Site }); {
 	case by.Rule:
 		filter, fix = "its rule", fmt.Sprintf("Add predicates.PathChanged(%s) to its When.", strings.Join(paths, ", "))

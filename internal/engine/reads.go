@@ -41,7 +41,8 @@ func (r *run) Bypassed(ctx context.Context, read intercept.Read) (again bool) {
 		return false
 	}
 	again, warning := r.reads.Bypassed(ctx, read)
-	if kind, _ := read.Kind(r.controller.cluster.GetScheme()); warning != "" {
+	if warning != "" {
+		kind, _ := read.Kind(r.controller.cluster.GetScheme())
 		r.controller.log.Info(warning, "kind", kind.GroupKind().String())
 	}
 	return again
